@@ -1,0 +1,1 @@
+"""The versioned store, its table schemas, and the readers of users' files."""

@@ -1,0 +1,17 @@
+"""The error that every fault in a user's input becomes."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class InputError(ValueError):
+    """Bad input or usage. The message names the cause and the remedy; the command exits with status 2."""
+
+
+def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one suggested."""
+    choices = sorted(known)
+    nearest = get_close_matches(name, choices, n=1)
+    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    listing = f" Choose from: {', '.join(choices)}." if choices else " There are none yet."
+    return InputError(f"Unknown {what} {name!r}.{hint}{listing}")
