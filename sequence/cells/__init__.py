@@ -1,0 +1,1 @@
+"""Recurrent cells with attention gates, and the layers that stack them."""

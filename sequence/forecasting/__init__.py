@@ -1,0 +1,1 @@
+"""Forecasts of log returns as quantiles: windows, LSTA-GAN, baselines and scores."""

@@ -1,0 +1,210 @@
+"""LSTA-GAN as a conditional generator of log returns."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.func import functional_call
+from torch.nn import functional as F
+
+from sequence.cells.amlstm import AMLSTM
+from sequence.forecasting.config import LEVELS, MAX_HORIZON, LSTAGANConfig, check_request
+from sequence.forecasting.curve import QuantileCurve
+from sequence.forecasting.windows import CONTEXT_FEATURES, DAY_FEATURES, DAYS, Windows
+
+ANCHORS = (1, 2, 5, MAX_HORIZON)  # horizons with weights of their own
+TRAINING_LEVELS = (0.01, 0.025, *LEVELS, 0.975, 0.99)
+MAX_LOG_SCALE = 3.0
+NOISE_MARGIN = 1e-4  # keeps a drawn level off 0 and 1, where the curve is infinite
+
+Batch = tuple[Tensor, Tensor, Tensor, Tensor]
+
+
+def to_tensors(windows: Windows) -> Batch:
+    """(days, context, sigma, targets), sharing memory with `windows`. Index all four alike for a batch."""
+    days, context, sigma, targets = (
+        torch.from_numpy(array) if array.flags.writeable else torch.tensor(array)
+        for array in (windows.days, windows.context, windows.sigma, windows.targets)
+    )
+    return days, context, sigma, targets
+
+
+class Spread(NamedTuple):
+    """What places and stretches the quantile curve, in units of sigma * sqrt(horizon)."""
+
+    location: Tensor
+    lower: Tensor
+    upper: Tensor
+
+    def at(self, below: Tensor, above: Tensor) -> Tensor:
+        return self.location - self.lower * below + self.upper * above
+
+
+class Generator(nn.Module):
+    """Quantiles of the log return over `horizon` days, in units of sigma * sqrt(horizon).
+
+    Source: Zhong and Sun, eds., Attention Augmented Learning Machines, 2023, chapter 8, cell [8.11].
+
+        x = [last output of AMLSTM(days), context]
+        y = head([x, SiLU(hidden(x))]), three numbers for each of ANCHORS
+        m, l, u = y interpolated between the anchors, linearly in log(horizon)
+        quantile = m - exp(bound(l)) * below(level) + exp(bound(u)) * above(level)
+
+    where bound(v) = 3 tanh(v / 3), and `QuantileCurve`, interpolated likewise, gives below and above.
+    The head starts at zero, so an untrained generator gives a Student t of unit variance.
+
+    Shapes: days (B, 5, 4), context (B, C), levels (L,), horizons (H,) -> (B, H, L).
+
+    Departures: the book's generator gives the next day's bar and takes no noise. Here the noise is the
+    quantile level, and the slow context and the horizon join after the cell.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.cell = AMLSTM(DAY_FEATURES, width, batch_first=True)
+        self.hidden = nn.Linear(width + CONTEXT_FEATURES, width)
+        self.head = nn.Linear(2 * width + CONTEXT_FEATURES, 3 * len(ANCHORS))
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
+        self.curve = QuantileCurve([4 + horizon**0.5 for horizon in ANCHORS])
+
+    def blend(self, horizons: Tensor) -> Tensor:
+        """Each anchor's share in each horizon: (H,) -> (H, A)."""
+        anchors = self.head.bias.new_tensor(ANCHORS).log()
+        passed = ((horizons.to(anchors).log()[:, None] - anchors[:-1]) / anchors.diff()).clamp(0, 1)
+        return F.pad(passed, (1, 0), value=1) - F.pad(passed, (0, 1))
+
+    def spread(self, days: Tensor, context: Tensor, blend: Tensor) -> Spread:
+        """Each part is (B, H, 1)."""
+        x = torch.cat([self.cell(days)[0][:, -1], context], -1)
+        y = self.head(torch.cat([x, F.silu(self.hidden(x))], -1)).unflatten(-1, (3, len(ANCHORS)))
+        y = (y @ blend.T).to(blend.dtype)[..., None]
+        scales = (MAX_LOG_SCALE * (y[:, 1:] / MAX_LOG_SCALE).tanh()).exp()
+        return Spread(y[:, 0], *scales.unbind(1))
+
+    def forward(self, days: Tensor, context: Tensor, levels: Tensor, horizons: Tensor) -> Tensor:
+        blend = self.blend(horizons)
+        return self.spread(days, context, blend).at(*self.curve(levels, blend))
+
+
+class Discriminator(nn.Module):
+    """The logit that the day after five real ones is real too.
+
+    Source: Zhong and Sun, eds., Attention Augmented Learning Machines, 2023, chapter 8.
+
+        logit = Linear(three LeakyReLU layers of 72, 100 and 10 units([days, asinh(outcome)]))
+
+    Shapes: days (B, 5, 4), outcome (B,) -> (B,).
+
+    Departures: the sixth day is its return over sigma alone, and the sigmoid is left to the loss.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.Linear(DAYS * DAY_FEATURES + 1, 72),
+            nn.LeakyReLU(),
+            nn.Linear(72, 100),
+            nn.LeakyReLU(),
+            nn.Linear(100, 10),
+            nn.LeakyReLU(),
+            nn.Linear(10, 1),
+        )
+
+    def forward(self, days: Tensor, outcome: Tensor) -> Tensor:
+        return self.layers(torch.cat([days.flatten(1), outcome.asinh()[:, None]], -1)).squeeze(-1)
+
+
+class LSTAGAN(nn.Module):
+    """A forecaster of the distribution of log returns, 1 to 20 days ahead.
+
+    Source: Zhong and Sun, eds., Attention Augmented Learning Machines, 2023, chapter 8. With
+    z = target / (sigma * sqrt(h)), and `fake` the one-day quantile at a uniformly drawn level,
+
+        pinball       = mean over TRAINING_LEVELS of max(q e, (q - 1) e),  e = z - quantile(q)
+        generator     = mean(pinball + location_penalty * location²) - adversarial_weight * mean log D(fake)
+        discriminator = -mean(log D(z) + log(1 - D(fake)))
+
+    The first mean is over known targets, each weighted by 1 / h, since longer horizons overlap and
+    say less. The other two are over known one-day targets.
+
+    Shapes: those of `Windows`.
+
+    Departure: the book gives no generator loss. An `adversarial_weight` of 0 leaves the discriminator out.
+    """
+
+    def __init__(self, config: LSTAGANConfig) -> None:
+        super().__init__()
+        self.config = config
+        self.generator = Generator(config.width)
+        self.discriminator = Discriminator()
+
+    def quantiles(
+        self, days: Tensor, context: Tensor, sigma: Tensor, levels: Sequence[float], horizons: Sequence[int]
+    ) -> Tensor:
+        """Log returns (B, len(horizons), len(levels)) that never fall as the level rises."""
+        check_request(levels, horizons)
+        _check_shapes(days, context, sigma)
+        h = sigma.new_tensor(horizons)
+        scaled = self.generator(days, context, sigma.new_tensor(levels), h)
+        return scaled * (sigma[:, None] * h.sqrt())[..., None]
+
+    def loss(self, batch: Sequence[Tensor]) -> Tensor:
+        """Both players' losses, for one optimiser: each reaches its own player's parameters alone."""
+        generator, discriminator = self.losses(batch)
+        return generator + discriminator
+
+    def losses(self, batch: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
+        """The generator's loss and the discriminator's, for a batch from `to_tensors`."""
+        days, context, *_ = batch
+        z, weight, horizons = _scaled_targets(batch)
+        blend = self.generator.blend(horizons)
+        spread = self.generator.spread(days, context, blend)
+        levels = z.new_tensor(TRAINING_LEVELS)
+        pinball = _pinball(z, spread.at(*self.generator.curve(levels, blend)), levels)
+        fit = _mean(pinball + self.config.location_penalty * spread.location[..., 0].square(), weight)
+        if not self.config.adversarial_weight:
+            return fit, fit.new_zeros(())
+
+        noise = torch.rand(len(z), dtype=z.dtype, device=z.device).clamp(NOISE_MARGIN, 1 - NOISE_MARGIN)
+        below, above = self.generator.curve(noise, blend[:1])
+        fake = Spread(*(part[:, 0, 0] for part in spread)).at(below[0], above[0])
+        frozen = {name: value.detach() for name, value in self.discriminator.named_parameters()}
+        fooled = F.softplus(-functional_call(self.discriminator, frozen, (days, fake)))
+        judged = F.softplus(-self.discriminator(days, z[:, 0])) + F.softplus(
+            self.discriminator(days, fake.detach())
+        )
+        return fit + self.config.adversarial_weight * _mean(fooled, weight[:, 0]), _mean(judged, weight[:, 0])
+
+    def validation_loss(self, batch: Sequence[Tensor]) -> Tensor:
+        """The weighted mean of the scaled pinball loss alone. It draws no noise."""
+        days, context, *_ = batch
+        z, weight, horizons = _scaled_targets(batch)
+        levels = z.new_tensor(TRAINING_LEVELS)
+        return _mean(_pinball(z, self.generator(days, context, levels, horizons), levels), weight)
+
+
+def _check_shapes(days: Tensor, context: Tensor, sigma: Tensor) -> None:
+    expected = [(len(days), DAYS, DAY_FEATURES), (len(days), CONTEXT_FEATURES), (len(days),)]
+    found = [tuple(tensor.shape) for tensor in (days, context, sigma)]
+    if found != expected:
+        raise ValueError(f"Expected days, context and sigma of shapes {expected}, got {found}.")
+
+
+def _scaled_targets(batch: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
+    """The targets z (B, H), their weights (0 where unknown) and their horizons (H,)."""
+    days, context, sigma, targets = batch
+    _check_shapes(days, context, sigma)
+    horizons = torch.arange(1, targets.shape[1] + 1, dtype=sigma.dtype, device=sigma.device)
+    z = targets.nan_to_num() / (sigma[:, None] * horizons.sqrt())
+    return z, ~targets.isnan() / horizons, horizons
+
+
+def _pinball(z: Tensor, quantiles: Tensor, levels: Tensor) -> Tensor:
+    error = z[..., None] - quantiles
+    return (error * (levels - (error < 0).to(error.dtype))).mean(-1)
+
+
+def _mean(values: Tensor, weight: Tensor) -> Tensor:
+    return (values * weight).sum() / weight.sum().clamp(min=1 / MAX_HORIZON)

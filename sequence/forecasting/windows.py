@@ -1,0 +1,164 @@
+"""One ticker's daily bars as model inputs and targets. No input depends on a bar after its origin."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.signal import lfilter
+
+from sequence.forecasting.config import MAX_HORIZON, check_horizon
+
+MIN_HISTORY = 30  # bars that an origin needs, its own included
+DAYS = 5
+DAY_FEATURES = 4
+DECAY = 0.94  # of the variance behind sigma
+MIN_SIGMA = 1e-5  # keeps flat prices finite
+VOLUME_DAYS = 20
+HALF_LIVES = (1, 3, 10, 30, 90, 250)  # days
+TREND_HALF_LIVES = (5, 20, 90)
+ECHO_LAGS = (61, 62, 63, 64, 65, 125, 126, 127, 188, 189, 190, 250, 251, 252, 253)
+CONTEXT_FEATURES = 1 + 2 * len(HALF_LIVES) + len(TREND_HALF_LIVES) + len(ECHO_LAGS)
+LIMIT = 6.0  # on the size of any feature
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Windows:
+    """Aligned arrays with one entry for each origin, the last day known to a forecast."""
+
+    origin: np.ndarray  # (N,) int64: the origin's row among its ticker's bars
+    days: np.ndarray  # (N, DAYS, DAY_FEATURES) float32, oldest day first
+    context: np.ndarray  # (N, CONTEXT_FEATURES) float32
+    sigma: np.ndarray  # (N,) float32: daily volatility at the origin
+    targets: np.ndarray  # (N, H) float32: log return to 1..H days ahead, NaN where unknown
+
+    def __post_init__(self) -> None:
+        lengths = {name: len(array) for name, array in self.to_dict().items()}
+        if len(set(lengths.values())) > 1:
+            raise ValueError(f"Expected arrays of one length, got {lengths}.")
+
+    def __len__(self) -> int:
+        return len(self.origin)
+
+    def take(self, index: np.ndarray | slice) -> Self:
+        """The entries chosen by a mask, an array of positions or a slice."""
+        return self.from_dict({name: array[index] for name, array in self.to_dict().items()})
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[Self]) -> Self:
+        if not parts:
+            raise ValueError("Give at least one set of windows to concatenate.")
+        return cls(**{f.name: np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(cls)})
+
+    def to_dict(self) -> dict[str, np.ndarray]:
+        return {f.name: getattr(self, f.name) for f in fields(self)}
+
+    @classmethod
+    def from_dict(cls, arrays: Mapping[str, np.ndarray]) -> Self:
+        return cls(**{f.name: np.ascontiguousarray(arrays[f.name]) for f in fields(cls)})
+
+
+def make_windows(
+    open: ArrayLike,
+    high: ArrayLike,
+    low: ArrayLike,
+    close: ArrayLike,
+    adj_close: ArrayLike,
+    volume: ArrayLike,
+    horizon: int = MAX_HORIZON,
+) -> Windows:
+    """A window for every bar from the `MIN_HISTORY`-th to the last, given one ticker's bars in date order.
+
+    With r the log return of `adj_close`, sigma is the root of the exponentially weighted mean of r².
+
+    Each day gives r, the overnight gap and the high-low range, each as asinh(value / sigma), and the
+    log of the *previous* day's volume over its 20-day mean. The origin's own volume is never used,
+    because on the night itself it is provisional.
+
+    The context is log(sigma / 1%); the log of the return volatility and of the mean range over sigma,
+    at `HALF_LIVES`; the mean of r over sigma at `TREND_HALF_LIVES`; and the surge in volume `ECHO_LAGS`
+    days before the day after the origin, since companies report, and jump, once a quarter.
+
+    `close` and `adj_close` must be positive. Elsewhere NaN and 0 mean unknown: an unknown gap is 0, an
+    unknown range is 2|r|, and an unknown volume is an average one.
+    """
+    check_horizon(horizon)
+    bars = [np.array(column, dtype=np.float64) for column in (open, high, low, close, adj_close, volume)]
+    if bars[0].ndim != 1 or len({column.shape for column in bars}) > 1:
+        raise ValueError(f"Expected six columns of one length, got shapes {[c.shape for c in bars]}.")
+    log_close, log_price = log_prices(bars[3], "close"), log_prices(bars[4], "adj_close")
+    log_open, log_high, log_low = (np.log(_known(column)) for column in bars[:3])
+
+    r = np.diff(log_price, prepend=log_price[:1])
+    gap = np.nan_to_num(r - (log_close - log_open))
+    span = np.where(log_high >= log_low, log_high - log_low, 2 * np.abs(r))
+    surge = _volume_surge(_known(bars[5]))
+
+    origin = np.arange(MIN_HISTORY - 1, len(r), dtype=np.int64)
+    sigma = np.sqrt(_smooth(r**2, DECAY)[origin]).clip(MIN_SIGMA)
+    rows = origin[:, None] + np.arange(1 - DAYS, 1)
+    days = [np.arcsinh(values[rows] / sigma[:, None]) for values in (r, gap, span)]
+    days.append(surge[rows - 1])
+
+    ahead = np.append(log_price, np.full(horizon, np.nan))[origin[:, None] + np.arange(1, horizon + 1)]
+    return Windows(
+        origin=origin,
+        days=_stack(days),
+        context=_stack(_context(r, span, surge, origin, sigma)),
+        sigma=sigma.astype(np.float32),
+        targets=(ahead - log_price[origin, None]).astype(np.float32),
+    )
+
+
+def log_prices(prices: ArrayLike, name: str = "adj_close") -> np.ndarray:
+    values = np.array(prices, dtype=np.float64)
+    if values.ndim != 1:
+        raise ValueError(f"Expected {name} to be one column, got shape {values.shape}.")
+    bad = np.flatnonzero(np.isnan(_known(values)))
+    if len(bad):
+        raise ValueError(f"Row {bad[0]} has {name}={values[bad[0]]}. Every {name} must be a positive number.")
+    return np.log(values)
+
+
+def _context(
+    r: np.ndarray, span: np.ndarray, surge: np.ndarray, origin: np.ndarray, sigma: np.ndarray
+) -> list[np.ndarray]:
+    def mean(values: np.ndarray, half_life: int) -> np.ndarray:
+        return _smooth(values, 0.5 ** (1 / half_life))[origin]
+
+    sizes = [np.sqrt(mean(r**2, half_life)) for half_life in HALF_LIVES]
+    sizes += [mean(span, half_life) for half_life in HALF_LIVES]
+    return [
+        np.log(sigma / 0.01),
+        *(np.log(size.clip(MIN_SIGMA) / sigma) for size in sizes),
+        *(mean(r, half_life) * half_life**0.5 / sigma for half_life in TREND_HALF_LIVES),
+        *(surge[(origin + 1 - lag).clip(0)].clip(0) for lag in ECHO_LAGS),
+    ]
+
+
+def _known(values: np.ndarray) -> np.ndarray:
+    return np.where(np.isfinite(values) & (values > 0), values, np.nan)
+
+
+def _smooth(values: np.ndarray, decay: float) -> np.ndarray:
+    """The exponentially weighted mean of rows 1 to t, for each t. Row 0 has no return and is left out."""
+    means = np.zeros_like(values)
+    if len(values) > 1:
+        total, weight = lfilter([1.0], [1.0, -decay], [values[1:], np.ones_like(values[1:])])
+        means[1:] = total / weight
+    return means
+
+
+def _volume_surge(volume: np.ndarray) -> np.ndarray:
+    """The log of each volume over the mean of those known in the `VOLUME_DAYS` days that end with it."""
+    total, count = np.zeros_like(volume), np.zeros_like(volume)
+    filled, known = np.nan_to_num(volume), ~np.isnan(volume)
+    for lag in range(min(VOLUME_DAYS, len(volume))):
+        total[lag:] += filled[: len(volume) - lag]
+        count[lag:] += known[: len(volume) - lag]
+    return np.log(np.divide(volume * count, total, out=np.ones_like(volume), where=known))
+
+
+def _stack(features: list[np.ndarray]) -> np.ndarray:
+    return np.stack(features, -1).clip(-LIMIT, LIMIT).astype(np.float32)
