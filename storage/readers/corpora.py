@@ -1,0 +1,42 @@
+"""NLTK's categorised corpora, as `nltk:NAME`."""
+
+import pandas as pd
+
+from storage.errors import InputError
+from storage.readers.names import SPLITS
+from storage.readers.options import ReadOptions
+from storage.readers.table import Table, count, from_frame
+
+
+def read_corpus(name: str, options: ReadOptions) -> list[Table]:
+    """A row for each document that has one category; a folder such as `training/` gives its split."""
+    import nltk.corpus
+    from nltk.corpus.reader import CategorizedCorpusReader, CategorizedSentencesCorpusReader, CorpusReader
+
+    source, corpus = f"nltk:{name}", vars(nltk.corpus).get(name)
+    examples = "Try nltk:reuters, nltk:movie_reviews or nltk:brown."
+    if not issubclass(type(corpus), nltk.corpus.LazyCorpusLoader | CorpusReader) or corpus is None:
+        raise InputError(f"NLTK has no corpus {name!r}. {examples}")
+    try:
+        corpus.ensure_loaded()
+    except LookupError:
+        raise InputError(
+            f"{source} is not installed. Run `python -m nltk.downloader {name}`, or set NLTK_DATA."
+        ) from None
+    if not isinstance(corpus, CategorizedCorpusReader):
+        raise InputError(f"{source} has no categories to learn. {examples}")
+
+    rows, skipped = [], 0
+    for file in corpus.fileids():
+        categories = corpus.categories(file)
+        if len(categories) > 1:
+            skipped += 1
+            continue
+        text = " ".join(corpus.words(file)) if hasattr(corpus, "tagged_words") else corpus.raw(file)
+        by_line = isinstance(corpus, CategorizedSentencesCorpusReader)
+        for document in filter(None, text.split("\n")) if by_line else [text]:
+            rows.append((document, next(iter(categories), None), SPLITS.get(file.split("/")[0]), file))
+    table = from_frame(source, pd.DataFrame(rows, columns=["text", "label", "split", "file"], dtype="str"))
+    if skipped:
+        table.note(f"skipped {count(skipped, 'document')} with several categories.")
+    return [table]

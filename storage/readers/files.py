@@ -1,0 +1,170 @@
+"""One file, read by its ending."""
+
+import bz2
+import gzip
+import io
+import json
+import lzma
+import re
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tarfile import TarError
+from typing import Any
+from xml.etree.ElementTree import ParseError
+from zipfile import BadZipFile
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from storage.errors import InputError
+from storage.readers.grids import read_delimited, read_excel, sniff
+from storage.readers.limits import LIMITS, check_size
+from storage.readers.names import split_named
+from storage.readers.options import ReadOptions
+from storage.readers.table import Table, from_cells, from_frame, listing
+
+COMPRESSIONS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+PARQUET = {".parquet", ".pq"}
+EXCEL = {".xlsx", ".xlsm"}
+JSON = {".jsonl", ".ndjson", ".json"}
+DELIMITED = {".csv", ".tsv", ".tab"}
+TABLES = PARQUET | EXCEL | JSON | DELIMITED
+FASTTEXT_LABEL = re.compile(r"(?<!\S)__label__(\S+)[ \t]?")
+_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, BadZipFile, TarError, ParseError, pa.ArrowException)
+
+
+def read_file(name: str, path: Path, options: ReadOptions, *, lines: bool = False) -> Table:
+    """With `lines`, a plain text file is one document a line."""
+    stem, ending = endings(path)
+    if ending in (".xls", ".ods", ".numbers"):
+        raise InputError(f"{name}: cannot read {ending} files. Save it as .xlsx or CSV.")
+    with readable(name):
+        if ending in PARQUET:
+            table = _read_parquet(name, path)
+        elif ending in EXCEL:
+            table = read_excel(name, path, options)
+        else:
+            text = read_text(name, path, options)
+            if ending in JSON:
+                table = _read_json(name, text)
+            elif _is_fasttext(text, ending):
+                table = _read_fasttext(name, text)
+            elif lines and ending not in DELIMITED and not (options.separator or is_table(text, options)):
+                documents = list(_lines(name, text))
+                table = from_frame(name, pd.DataFrame({"text": documents}, dtype="str"))
+            else:
+                table = read_delimited(name, text, options)
+    table.stem = stem
+    table.split = split_named(path.name.removesuffix(path.suffix) if ending in TABLES else path.name)
+    return table
+
+
+def endings(path: Path) -> tuple[str, str]:
+    """A file's name without its endings, and its format's ending: `BRK.B.csv.gz` gives `BRK.B`, `.csv`."""
+    if path.suffix.lower() in COMPRESSIONS:
+        path = path.with_suffix("")
+    return path.stem, path.suffix.lower()
+
+
+@contextmanager
+def readable(name: str) -> Iterator[None]:
+    """Turn a library's complaint about a damaged or forbidden file into an `InputError`."""
+    try:
+        yield
+    except PermissionError:
+        raise InputError(f"Cannot read {name}: permission denied. Change its permissions.") from None
+    except _DAMAGE as error:
+        raise InputError(
+            f"Cannot read {name}: it is damaged, cut short, or not what its ending says ({error}). "
+            "Export or download it again."
+        ) from None
+
+
+def read_text(name: str, path: Path, options: ReadOptions) -> str:
+    check_size(name, path.stat().st_size, "bytes")
+    data = bytearray()
+    with readable(name), COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as file:
+        while block := file.read(2**18):
+            data += block
+            check_size(name, len(data), "bytes")
+    encoding = options.encoding or "UTF-8"
+    try:
+        text = data.decode(encoding).removeprefix("\ufeff")
+    except LookupError:
+        raise InputError(f"Unknown --encoding {encoding!r}. Try utf-8, cp1252, latin-1 or utf-16.") from None
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(
+            f"{name}, line {line}: the byte {data[error.start]:#04x} is not {encoding} text. "
+            "Pass --encoding (often cp1252 or utf-16), or save the file as UTF-8."
+        ) from None
+    if "\0" in text[:16]:
+        raise InputError(f"{name} is not {encoding} text. Pass --encoding, or give the file its true ending.")
+    return text
+
+
+def is_table(text: str, options: ReadOptions) -> bool:
+    """Whether a file with no telling ending holds rows, and not one document."""
+    top = "\n".join(text[:5000].splitlines()[:1])
+    return _is_fasttext(text, "") or sniff(top, options)[2] > 1
+
+
+def _lines(name: str, text: str) -> Iterator[str]:
+    """Unlike `splitlines`, this leaves U+0085 and its kin inside their lines."""
+    check_size(name, text.count("\n"), "rows")
+    return (line.removesuffix("\n") for line in io.StringIO(text, newline=None))
+
+
+def _read_parquet(name: str, path: Path) -> Table:
+    metadata = pq.read_metadata(path)
+    check_size(name, metadata.num_rows, "rows")
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    check_size(name, sum(group.total_byte_size for group in groups), "bytes")
+    with path.open("rb") as file:
+        return from_frame(name, pd.read_parquet(file, dtype_backend="numpy_nullable"))
+
+
+def _read_json(name: str, text: str) -> Table:
+    """JSON Lines, or one array of objects."""
+    array = text.lstrip().startswith("[")
+    records: dict[int, Any] = {}
+    for number, line in enumerate([text] if array else _lines(name, text), 1):
+        try:
+            if line.strip():
+                records[number] = json.loads(line)
+        except json.JSONDecodeError as error:
+            near = line[max(error.pos - 30, 0) : error.pos + 30]
+            raise InputError(
+                f"{name}, line {number + error.lineno - 1}: {near!r} "
+                f"is not valid JSON ({error.msg}). Write one whole object on each line."
+            ) from None
+    if array:
+        records = dict(enumerate(records[1][: LIMITS["rows"] + 1], 1))
+    for number, record in records.items():
+        if not isinstance(record, dict):
+            raise InputError(
+                f"{name}, row {number}: {record!r:.60} is not a JSON object. "
+                'Write rows like {"text": "...", "label": "..."}.'
+            )
+    fields = dict.fromkeys(field for record in records.values() for field in record)
+    columns = {field: [record.get(field) for record in records.values()] for field in fields}
+    return Table(name, from_cells(columns, list(records)))
+
+
+def _is_fasttext(text: str, ending: str) -> bool:
+    top = text[:5000].lstrip()
+    return top.startswith("__label__") or (ending not in DELIMITED and bool(FASTTEXT_LABEL.search(top)))
+
+
+def _read_fasttext(name: str, text: str) -> Table:
+    rows = {}
+    for number, line in enumerate(_lines(name, text), 1):
+        labels = FASTTEXT_LABEL.findall(line)
+        if len(set(labels)) > 1:
+            raise InputError(f"{name}, row {number}: it has the labels {listing(labels)}. Keep one a row.")
+        if line.strip():
+            rows[number] = (FASTTEXT_LABEL.sub("", line), labels[0] if labels else None)
+    return Table(name, pd.DataFrame(rows.values(), index=list(rows), columns=["text", "label"], dtype="str"))

@@ -1,0 +1,17 @@
+"""The sizes past which a source is refused."""
+
+from storage.errors import InputError
+
+LIMITS = {
+    "bytes": 2**30,  # in one file, download or archive, once unpacked
+    "files": 500_000,  # in one folder or archive
+    "rows": 5_000_000,  # in all sources together
+    "characters": 5_000_000,  # in one document
+}
+
+
+def check_size(what: str, size: int, unit: str) -> None:
+    if size > LIMITS[unit]:
+        raise InputError(
+            f"{what} holds more than {LIMITS[unit]:,} {unit}, which is the limit. Divide it, or use a sample."
+        )

@@ -1,0 +1,123 @@
+"""From a source as the user writes it to its tables: paths, archives, URLs and named schemes."""
+
+import re
+import shutil
+import tarfile
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PureWindowsPath
+from tempfile import TemporaryDirectory
+from typing import IO
+from urllib.parse import unquote
+from zipfile import ZipFile
+
+from storage.errors import InputError
+from storage.readers.corpora import read_corpus
+from storage.readers.files import read_file, readable
+from storage.readers.folders import read_folder
+from storage.readers.limits import check_size
+from storage.readers.options import ReadOptions
+from storage.readers.table import Table
+
+# Sources written SCHEME:NAME. A new one is a function from NAME to tables, and a line here.
+SCHEMES: dict[str, Callable[[str, ReadOptions], Iterable[Table]]] = {"nltk": read_corpus}
+ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
+TIMEOUT = 60  # seconds that a server may stay silent
+
+
+def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> Iterator[Table]:
+    """Without `labelled`, plain text and folders are documents to predict for."""
+    name, path = redacted(source), Path(source).expanduser()
+    scheme, colon, rest = source.partition(":")
+    if colon and scheme.lower() in SCHEMES:
+        yield from SCHEMES[scheme.lower()](rest, options)
+        return
+    with TemporaryDirectory(prefix="vigil-") as scratch, readable(name):
+        if scheme.lower() in ("http", "https") and colon:
+            path = _download(name, source, Path(scratch))
+        elif not source or not path.exists():
+            forms = ", ".join(f"{scheme}:NAME" for scheme in SCHEMES)
+            raise InputError(
+                f"{name or repr('')} does not exist. Give a file, a folder, an http(s) URL or {forms}."
+            )
+        if path.is_file() and path.name.lower().endswith(ARCHIVES):
+            members = _unpack(name, path, folder := Path(scratch, "unpacked"))
+            name, path = (
+                (f"{name}/{members[0]}", folder / members[0]) if len(members) == 1 else (name, folder)
+            )
+        if path.is_dir():
+            yield from read_folder(name.rstrip("/"), path, options, labelled=labelled)
+        else:
+            yield read_file(name, path, options, lines=not labelled)
+
+
+def redacted(source: str) -> str:
+    """A source as it may be shown or stored: a URL loses its credentials, query and fragment."""
+    url = re.match(r"([a-z][a-z0-9+.-]*://)(?:[^/]*@|[^/:]*:(?!\d*(?:[/?#]|$)).*@)?([^?#]*)", source, re.I)
+    return url[1] + url[2] if url else source
+
+
+def _download(name: str, url: str, folder: Path) -> Path:
+    import requests
+
+    path = folder / (PureWindowsPath(unquote(name)).name.strip(".")[-100:] or "download")
+    try:
+        with requests.get(url, stream=True, timeout=TIMEOUT) as reply, path.open("wb") as file:
+            if not reply.ok:
+                raise InputError(f"{name} answered with status {reply.status_code}. Check the address.")
+            if reply.headers.get("Content-Length", "").isdecimal():
+                check_size(name, int(reply.headers["Content-Length"]), "bytes")
+            for block in reply.iter_content(2**20):
+                file.write(block)
+                check_size(name, file.tell(), "bytes")
+    except requests.RequestException as error:  # its own message repeats the whole URL
+        raise InputError(
+            f"Cannot download {name} ({type(error).__name__}). Check the address and the connection."
+        ) from None
+    with path.open("rb") as file:
+        if file.read(200).lstrip().lower().startswith((b"<!doctype html", b"<html")):
+            raise InputError(f"{name} is a web page. Give the address of the file itself.")
+    return path
+
+
+def _unpack(name: str, archive: Path, folder: Path) -> list[Path]:
+    """Write out the archive's regular files. Links are never made, so nothing can land outside `folder`."""
+    folder.mkdir()
+    members = []
+    for member, content in _members(name, archive):
+        place = PureWindowsPath(member)  # this flavour knows both kinds of slash, and drives
+        if place.anchor or ".." in place.parts:
+            raise InputError(f"{name}: the member {member!r} points outside the archive. Pack it again.")
+        members.append(Path(*place.parts))
+        (folder / members[-1]).parent.mkdir(parents=True, exist_ok=True)
+        with content, (folder / members[-1]).open("wb") as file:
+            shutil.copyfileobj(content, file)
+    return members
+
+
+def _members(name: str, archive: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    if archive.suffix.lower() == ".zip":
+        with ZipFile(archive) as zipped:
+            entries = [entry for entry in zipped.infolist() if not entry.is_dir()]
+            check_size(name, len(entries), "files")
+            check_size(name, sum(entry.file_size for entry in entries), "bytes")
+            for entry in entries:
+                try:
+                    content = zipped.open(entry)
+                except RuntimeError as error:  # a password, or an unknown compression
+                    raise InputError(f"Cannot unpack {name} ({error}). Unpack it yourself.") from None
+                yield entry.filename, content
+        return
+    with tarfile.open(archive) as tar:
+        size = 0
+        for number, member in enumerate(tar, 1):
+            check_size(name, number, "files")
+            check_size(name, size := size + member.size, "bytes")
+            if member.isfile() and (file := tar.extractfile(member)):
+                yield member.name, file
+            elif not member.isdir():
+                raise InputError(
+                    f"{name}: the member {member.name!r} is a link or a device. Pack the files themselves."
+                )
+        tar.fileobj.seek(tar.offset)
+        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):  # tarfile stops in silence
+            raise EOFError("it has no end marker")

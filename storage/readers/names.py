@@ -1,0 +1,60 @@
+"""The names that people give to columns and splits."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+from storage.readers.options import ReadOptions
+
+# For each role, its names in tiers: a column of an earlier tier wins, and two of one tier are ambiguous.
+ALIASES = {
+    "text": (
+        "text",
+        "sentence document content body review reviewtext message comment commenttext tweet question "
+        "utterance abstract article texts",
+        "description headline title",
+    ),
+    "label": ("label", "labels class category target sentiment topic intent polarity"),
+    "split": ("split",),
+    "date": ("date", "datetime timestamp tradedate datum data fecha", "day time"),
+    "ticker": ("ticker", "symbol", "stock code", "name"),
+    "open": ("open", "openprice otwarcie eroffnung"),
+    "high": ("high", "highprice najwyzszy hoch"),
+    "low": ("low", "lowprice najnizszy tief"),
+    "close": ("close", "closelast closeprice closingprice zamkniecie schluss schlusskurs", "last price"),
+    "adj_close": ("adjclose adjustedclose closeadj",),
+    "volume": ("volume", "vol wolumen volumen"),
+}
+SPLITS = {
+    **dict.fromkeys(["train", "training"], "train"),
+    **dict.fromkeys(["valid", "val", "validation", "validate", "dev", "development"], "valid"),
+    **dict.fromkeys(["test", "testing"], "test"),
+}
+_KNOWN = {name for tiers in ALIASES.values() for tier in tiers for name in tier.split()}
+
+
+def key(name: str) -> str:
+    """A column's name without case, accents, punctuation or a unit: `Adj. Close (USD)` is `adjclose`."""
+    name = re.sub(r"(?<=\w) *\(.{1,5}\) *$", "", name)
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", name).casefold()))
+
+
+def columns_for(role: str, columns: Iterable[str]) -> list[str]:
+    """The columns with the best name for `role`."""
+    keys = {column: key(column) for column in columns}
+    tiers = ([column for column in keys if keys[column] in tier.split()] for tier in ALIASES[role])
+    return next(filter(None, tiers), [])
+
+
+def count_known(cells: Iterable[str], options: ReadOptions) -> int:
+    """How many different cells are names of columns, known to Vigil or given in a flag."""
+    flags = vars(options)
+    given = {key(flags[flag] or "") for flag in flags if flag.endswith("_column") or flag in ("id", "group")}
+    return len({key(cell) for cell in cells if len(cell) < 100} & (_KNOWN | given) - {""})
+
+
+def split_named(name: str) -> str | None:
+    """The split that a file's or folder's name ends or starts with: `news-train`, `dev`, `test_set`."""
+    words = re.findall(r"[a-z]+", name.lower())
+    found = {SPLITS[word] for word in words[:1] + words[-1:] if word in SPLITS}
+    return found.pop() if len(found) == 1 else None

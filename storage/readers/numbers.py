@@ -1,0 +1,93 @@
+"""Columns of numbers, with currency signs, thousands marks, decimal commas and volumes like `77.03M`."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from storage.errors import InputError
+from storage.readers.options import ReadOptions
+from storage.readers.table import Table
+
+MISSING = ["null", "nan", "na", "n/a", "#n/a", "none", "-", "--", "—", "–", "."]
+EXPONENTS = {"k": "e3", "m": "e6", "b": "e9"}
+SPACES = "[ \u00a0\u202f\u2009'’]"
+CURRENCY = "[$€£¥₹]"
+
+
+def read_numbers(table: Table, columns: list[str], options: ReadOptions) -> dict[str, pd.Series]:
+    """The columns as float64, under one decimal mark. Empty cells and words such as `null` are missing."""
+    typed = [column for column in columns if pd.api.types.is_any_real_numeric_dtype(table.frame[column])]
+    written = {column: table.words(column) for column in columns if column not in typed}
+    mark = _decimal_mark(table, written, options)
+    numbers = {column: table.frame[column].astype("float64") for column in typed}
+    numbers |= {column: _parse(table, column, values, mark) for column, values in written.items()}
+    for column, values in numbers.items():
+        table.refuse(np.isinf(values), column, "is not a finite number. Correct it, or empty the cell.")
+    return numbers
+
+
+def _bare(values: pd.Series) -> pd.Series:
+    signless = values.str.replace(f"^(-?){CURRENCY}{SPACES}?|{SPACES}?{CURRENCY}$", r"\1", regex=True)
+    return signless.str.replace("−", "-").str.lower()
+
+
+def _fits(values: pd.Series, mark: str) -> pd.Series:
+    """Which values are numbers if `mark` is the decimal mark. Thousands come in threes, or as lakhs."""
+    other = "," if mark == "." else "[.]"
+    whole = rf"[0-9]+|[1-9][0-9]{{0,2}}(?:(?:{other}|{SPACES})[0-9]{{3}})+"
+    lakhs = r"|[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}" if mark == "." else ""
+    number = rf"(?:(?:{whole}{lakhs})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    return values.str.fullmatch(rf"[+-]?{number}(?:e[+-]?[0-9]+| ?[kmb])?")
+
+
+def _decimal_mark(table: Table, written: dict[str, pd.Series], options: ReadOptions) -> str:
+    if options.decimal is not None:
+        if options.decimal not in (".", ","):
+            raise InputError(f"--decimal is {options.decimal!r}. Give a point or a comma.")
+        return options.decimal
+    marked = {column: values[values.str.contains("[.,]")] for column, values in written.items()}
+    if not any(map(len, marked.values())):
+        return "."
+    for size in (100, None):  # the first rows nearly always settle it
+        sample = _bare(pd.concat([values.iloc[:size] for values in marked.values()]))
+        point, comma = _fits(sample, "."), _fits(sample, ",")
+        if (point != comma).any():
+            return "." if point.sum() >= comma.sum() else ","
+    if not point.any():
+        return "."
+    example = sample[point.to_numpy()].iloc[0]
+    if table.decimal == "." and not sample.str.contains(",").any():
+        table.note(f"took the point in {example} as a decimal point; --decimal , makes it a thousands mark.")
+        return "."
+    for column, values in written.items():
+        table.refuse(
+            _bare(values) == example,
+            column,
+            "could hold a decimal mark or a thousands mark, and no row settles it. "
+            "Pass --decimal . or --decimal , to name the decimal mark.",
+        )
+    return "."
+
+
+def _parse(table: Table, column: str, values: pd.Series, mark: str) -> pd.Series:
+    if mark == ".":
+        with suppress(pa.ArrowInvalid):
+            return _floats(values)
+    values = _bare(values)
+    values = values.mask(values.isin(MISSING))
+    table.refuse(
+        values.notna() & ~_fits(values, mark),
+        column,
+        f"is not a number with the decimal mark {mark!r}. Correct it, empty the cell, or pass --decimal.",
+    )
+    values = values.str.replace(f"{SPACES}|{',' if mark == '.' else '[.]'}", "", regex=True)
+    for old, new in {mark: ".", **EXPONENTS}.items():
+        values = values.str.replace(old, new)
+    return _floats(values)
+
+
+def _floats(values: pd.Series) -> pd.Series:
+    """Arrow rounds correctly, which `pandas.to_numeric` does not."""
+    return pd.Series(np.asarray(pa.array(values).cast(pa.float64())), index=values.index)

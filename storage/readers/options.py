@@ -1,0 +1,23 @@
+"""What a user may say about a source. Standard library only: the command line imports this at start-up."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """Each field is the flag of the same name. Whatever is left out is inferred."""
+
+    kind: str | None = None  # "text" or "prices"
+    text_column: str | None = None
+    label_column: str | None = None
+    date_column: str | None = None
+    ticker_column: str | None = None
+    close_column: str | None = None
+    id: str | None = None  # the column that identifies a row
+    group: str | None = None  # the column whose equal values stay in one split
+    ticker: str | None = None  # names the series of a file that has no ticker column
+    encoding: str | None = None
+    date_format: str | None = None  # as for strptime
+    separator: str | None = None
+    decimal: str | None = None  # "." or ","
+    sheet: str | None = None

@@ -1,0 +1,151 @@
+"""The readers' entry points: sources in, checked rows of one kind out."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from types import ModuleType
+
+import pandas as pd
+
+from storage.errors import InputError, unknown
+from storage.readers import prices, text
+from storage.readers.limits import check_size
+from storage.readers.locations import tables_at
+from storage.readers.options import ReadOptions
+from storage.readers.table import Table, count, from_frame
+
+# A kind is a module with COLUMNS, recognises, find_columns, read_rows and finish, and a line here.
+KINDS: dict[str, ModuleType] = {"text": text, "prices": prices}
+
+
+@dataclass
+class Reading:
+    kind: str
+    rows: pd.DataFrame
+    notes: list[str]  # what was repaired, skipped or looks wrong
+    id: str | None = None  # the name in `rows` of the column that --id matched
+    group: str | None = None  # and of the one that --group matched
+
+
+def read_sources(sources: Sequence[str], options: ReadOptions) -> Reading:
+    """Read files, folders, archives, URLs and corpora of one kind as one set of rows."""
+    return _read(_tables(sources, options, labelled=True), options)
+
+
+def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Reading:
+    """Read a pandas frame as `read_sources` would read it from a file."""
+    return _read([from_frame("the data frame", frame)], options)
+
+
+def read_inputs(sources: Sequence[str], options: ReadOptions) -> tuple[pd.DataFrame, str]:
+    """Documents to predict for, in order and with their own columns, and the name of the text column."""
+    tables = _tables(sources, options, labelled=False)
+    columns = [text.find_text(table, options) for table in tables]
+    frames = []
+    for table, column in zip(tables, columns, strict=True):
+        if column != columns[0] and columns[0] in table.frame:
+            raise InputError(
+                f"{table.name} has its text in {column!r}, not {columns[0]!r}. Pass --text-column."
+            )
+        table.frame[column] = text.read_documents(table, column)
+        frames.append(table.frame.rename(columns={column: columns[0]}))
+    return pd.concat(frames, ignore_index=True), columns[0]
+
+
+def text_column(frame: pd.DataFrame, options: ReadOptions) -> str:
+    """The name of the column that holds a frame's documents."""
+    table = from_frame("the data frame", frame.reset_index(drop=True))
+    return frame.columns[table.frame.columns.get_loc(text.find_text(table, options))]
+
+
+def _tables(sources: Sequence[str], options: ReadOptions, *, labelled: bool) -> list[Table]:
+    if not sources:
+        raise InputError("There is nothing to read. Give a file, a folder or a URL.")
+    tables, rows = [], 0
+    for source in sources:
+        for table in tables_at(str(source), options, labelled=labelled):
+            check_size("The input", rows := rows + len(table.frame), "rows")
+            tables.append(table)
+    _require_rows(tables)
+    return tables
+
+
+def _require_rows(tables: list[Table]) -> None:
+    if all(table.frame.empty for table in tables):
+        raise InputError(f"{tables[0].name} has no rows. Export or download it again.")
+
+
+def _read(tables: list[Table], options: ReadOptions) -> Reading:
+    _require_rows(tables)
+    full = [table for table in tables if not table.frame.empty]
+    kind = _kind(full, options)
+    splits = {table.split for table in full}
+    named_splits = len(splits) > 1 and "train" in splits  # a lone train.csv still has to be split
+    spellings: dict[str, str] = {}
+    frames, matched = [], {}
+    for table in tables:
+        if table.frame.empty:
+            table.note("it has no rows.")
+            continue
+        table.split = table.split if named_splits else None
+        frame, names = _read_table(table, KINDS[kind], options, spellings)
+        frames.append(frame)
+        for flag, name in {"id": options.id, "group": options.group}.items():
+            if name is not None:
+                matched[flag] = names[table.named(name, f"--{flag}")]
+    rows = pd.concat(frames, ignore_index=True)
+    own = [column for column in KINDS[kind].COLUMNS if column in rows]
+    rows, notes = KINDS[kind].finish(rows[[*own, *rows.columns.difference(own, sort=False)]])
+    return Reading(kind, rows, _condense(tables) + notes, **matched)
+
+
+def _read_table(
+    table: Table, kind: ModuleType, options: ReadOptions, spellings: dict[str, str]
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """A table's rows, and what each of its columns is called in them. `spellings` is shared by all tables."""
+    columns = {role: column for role, column in kind.find_columns(table, options).items() if column}
+    rows = kind.read_rows(table, columns, options)
+    names = {column: role for role, column in columns.items()}
+    for column in table.frame.columns.difference(list(names), sort=False):
+        name = column
+        while name.casefold() in kind.COLUMNS or (name != column and name in table.frame):
+            name += "_original"
+        if name != column:
+            table.note(f"kept the column {column!r} as {name!r}.")
+        names[column] = spellings.setdefault(name.casefold(), name)
+        rows[names[column]] = table.strings(column)
+    return rows, names
+
+
+def _kind(tables: list[Table], options: ReadOptions) -> str:
+    if options.kind is not None:
+        if options.kind not in KINDS:
+            raise unknown("--kind", options.kind, KINDS)
+        return options.kind
+    if options.text_column or options.label_column:
+        return "text"
+    if options.close_column or options.ticker_column or options.ticker:
+        return "prices"
+    examples = {}
+    for table in tables:
+        kinds = [kind for kind, module in KINDS.items() if module.recognises(table)] or ["text"]
+        if len(kinds) > 1:
+            raise InputError(f"{table.name} could hold {' or '.join(kinds)}. Pass --kind.")
+        examples.setdefault(kinds[0], table.name)
+    if len(examples) > 1:
+        mixture = " but ".join(f"{name} holds {kind}" for kind, name in examples.items())
+        raise InputError(f"A dataset is of one kind: {mixture}. Ingest them under different names.")
+    return next(iter(examples))
+
+
+def _condense(tables: Iterable[Table]) -> list[str]:
+    """The tables' notes, with those that differ only in file and figures told once."""
+    alike = defaultdict(list)
+    for table in tables:
+        for note in table.notes:
+            alike[re.sub(r"[\d,.]+|s\b", "", note.removeprefix(table.name))].append(note)
+    return [
+        notes[0] + (f" Likewise in {count(len(notes) - 1, 'other file')}." if notes[1:] else "")
+        for notes in alike.values()
+    ]

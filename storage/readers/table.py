@@ -1,0 +1,146 @@
+"""A source's cells under their headers, before any column has a meaning."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from storage.errors import InputError
+from storage.readers.limits import check_size
+from storage.readers.names import columns_for, key
+
+
+@dataclass
+class Table:
+    """The frame's index holds each row's number in its file, as a spreadsheet would show it."""
+
+    name: str  # as messages call it
+    frame: pd.DataFrame
+    notes: list[str] = field(default_factory=list)
+    stem: str = "series"  # the file's name without its endings
+    split: str | None = None  # the split that its name or folder suggests
+    decimal: str | None = "."  # the mark to assume where the numbers do not show it
+
+    def __post_init__(self) -> None:
+        check_size(self.name, len(self.frame), "rows")
+        folded = pd.Index([column.casefold() for column in self.frame.columns])
+        if folded.has_duplicates:
+            twice = self.frame.columns[folded.duplicated()][0]
+            raise InputError(f"{self.name}: the header has the column {twice!r} twice. Rename or remove one.")
+
+    def note(self, message: str) -> None:
+        self.notes.append(f"{self.name}: {message}")
+
+    def refuse(self, bad: Any, column: str, fault: str) -> None:
+        """Raise at the first row where the mask `bad` holds. `fault` finishes a sentence about its value."""
+        places = np.flatnonzero(bad)
+        if len(places):
+            value = cell_text(self.frame[column].iloc[places[0]]) or ""
+            others = f" The same goes for {count(len(places) - 1, 'more row')}." if len(places) > 1 else ""
+            raise InputError(
+                f"{self.name}, row {self.frame.index[places[0]]}, column {column!r}: "
+                f"{value[:60]!r} {fault}{others}"
+            )
+
+    def named(self, name: str, flag: str) -> str:
+        """The column that a flag names, in any letter case."""
+        for spelling in (lambda column: column.strip().casefold(), key):
+            found = [column for column in self.frame.columns if spelling(column) == spelling(name)]
+            if len(found) == 1:
+                return found[0]
+        raise InputError(f"{self.name} has no column {name!r}. Pass {flag} with one of {self.columns()}.")
+
+    def find(self, role: str, given: str | None = None, taken: Iterable[str | None] = ()) -> str | None:
+        """The column that plays `role`: the one given in its flag, else the one with a usual name."""
+        if given is not None:
+            return self.named(given, f"--{role}-column")
+        found = columns_for(role, self.frame.columns.difference(list(filter(None, taken)), sort=False))
+        if len(found) > 1:
+            flagged = role in ("text", "label", "date", "ticker", "close")
+            remedy = f"Pass --{role}-column." if flagged else "Rename or remove one."
+            raise InputError(f"{self.name}: the {role} could be in {listing(found)}. {remedy}")
+        return found[0] if found else None
+
+    def lacks(self, role: str) -> InputError:
+        return InputError(
+            f"{self.name}: cannot tell which column holds the {role} among {self.columns()}. "
+            f"Pass --{role}-column, or add a header row if there is none."
+        )
+
+    def columns(self) -> str:
+        return listing(self.frame.columns, most=20)
+
+    def strings(self, column: str) -> pd.Series:
+        """A column as text, with empty cells missing."""
+        values = self.frame[column]
+        if pd.api.types.is_integer_dtype(values):
+            values = values.astype("str")
+        elif not isinstance(values.dtype, pd.StringDtype):
+            values = pd.Series([cell_text(value) for value in values.array], index=values.index, dtype="str")
+        values = values.astype("str")
+        return values.mask(values == "")
+
+    def words(self, column: str) -> pd.Series:
+        """A column as text without surrounding white space, with blank cells missing."""
+        values = self.strings(column).str.strip()
+        return values.mask(values == "")
+
+
+def cell_text(value: Any) -> str | None:
+    """A typed cell as a person would write it: 1.0 is `1`, and midnight is a plain date."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | dict | np.ndarray):
+        return json.dumps(value, ensure_ascii=False, default=lambda part: np.asarray(part, object).tolist())
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if pd.isna(value):
+        return None
+    if isinstance(value, float | np.floating):
+        return str(value).removesuffix(".0")
+    return str(value).removesuffix(" 00:00:00") if isinstance(value, datetime) else str(value)
+
+
+def from_cells(columns: Mapping[str, Sequence[Any]], numbers: Sequence[int]) -> pd.DataFrame:
+    """A frame of Python values. A column keeps its type if that is one plain type, and is otherwise text."""
+    arrays = {}
+    for name, values in columns.items():
+        types = set(map(type, values)) - {type(None)}
+        plain = types in ({int}, {float}, {int, float}, {bool})
+        arrays[name] = pd.array(values) if plain else pd.array(list(map(cell_text, values)), dtype="str")
+    return pd.DataFrame(arrays, index=numbers)
+
+
+def from_frame(name: str, frame: pd.DataFrame) -> Table:
+    """A pandas frame, whose index counts as columns if it is named or holds dates."""
+    if isinstance(frame.index, pd.DatetimeIndex) and frame.index.name is None:
+        frame = frame.rename_axis("date")
+    if frame.columns.nlevels == 2:
+        frame = stack_tickers(name, frame)
+    levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
+    frame = frame.reset_index(levels) if levels else frame
+    headers = [str(column) for column in frame.columns]
+    return Table(name, frame.set_axis(headers, axis=1).set_axis(pd.RangeIndex(1, len(frame) + 1)))
+
+
+def stack_tickers(name: str, wide: pd.DataFrame) -> pd.DataFrame:
+    """Turn yfinance's columns, one for each price and ticker, into rows with a `ticker` column."""
+    if wide.columns.has_duplicates:
+        twice = wide.columns[wide.columns.duplicated()][0]
+        raise InputError(f"{name}: the header has the column {twice} twice. Rename or remove one.")
+    level = 1 if columns_for("close", map(str, wide.columns.get_level_values(0))) else 0
+    tickers = wide.columns.unique(level)
+    return pd.concat([wide.xs(ticker, axis=1, level=level).assign(ticker=ticker) for ticker in tickers])
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listing(names: Iterable[str], most: int = 5) -> str:
+    shown = [repr(name[:60]) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")

@@ -1,0 +1,99 @@
+"""Rows written for people and other programs: CSV, Parquet or JSON Lines, by the file's ending."""
+
+import json
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from storage.errors import InputError
+
+FORMULA = r"[\t\r]|\s*[=+\-@]"
+NUMBER = r" *[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?%?"
+
+
+def check_out(path: str | Path) -> None:
+    """Refuse a path that `write_rows` could not write. Call it before long work."""
+    path = Path(path).expanduser()
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --out the name of a file, such as {path / 'rows.csv'}.")
+    if path.suffix.lower() not in WRITERS:
+        raise InputError(f"Cannot tell the format of {path}. End its name with one of {', '.join(WRITERS)}.")
+    if not path.parent.is_dir():
+        raise InputError(f"Cannot write {path}: the folder {path.parent} does not exist. Create it first.")
+    if not os.access(path.parent, os.W_OK):
+        raise InputError(f"Cannot write {path}: the folder {path.parent} is read-only. Choose another.")
+
+
+def write_rows(frame: pd.DataFrame, path: str | Path) -> None:
+    """Write the whole file, or leave what was there."""
+    check_out(path)
+    writer = WRITERS[Path(path).suffix.lower()]
+    path = Path(path).expanduser().resolve()
+    draft = path.with_name(f".{uuid4().hex}.tmp")
+    try:
+        columns = {str(name): _plain(column) for name, column in frame.reset_index(drop=True).items()}
+        writer(pd.DataFrame(columns), draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _plain(column: pd.Series) -> pd.Series:
+    """Midnights become dates, whole volumes integers, and a mixture of types text."""
+    present = column.dropna()
+    if pd.api.types.is_datetime64_dtype(column) and (present == present.dt.normalize()).all():
+        return column.astype(pd.ArrowDtype(pa.date32()))
+    volume = column.name == "volume" and pd.api.types.is_float_dtype(column)
+    if volume and ((present == present.round()) & (present.abs() < 2**63)).all():
+        return column.astype("Int64")
+    mixed = column.dtype == object and len(set(map(type, present))) > 1
+    return column.astype("str") if mixed else column
+
+
+def _escaped(column: pd.Series) -> pd.Series:
+    """Put an apostrophe before text that a spreadsheet would run."""
+    if pd.api.types.is_numeric_dtype(column):
+        whole = column.name == "volume" and pd.api.types.is_float_dtype(column)
+        return column.astype("str").str.removesuffix(".0") if whole else column
+    cells = column.astype("str")
+    return cells.mask(cells.str.match(FORMULA) & ~cells.str.fullmatch(NUMBER), "'" + cells)
+
+
+def _write_csv(frame: pd.DataFrame, path: Path) -> None:
+    header = _escaped(pd.Series(frame.columns, dtype="str")).tolist()
+    cells = pd.DataFrame({name: _escaped(column) for name, column in frame.items()})
+    # The csv module quotes only the line breaks that its terminator holds, and a bare CR must be quoted.
+    returns = any(column.str.contains("\r").any() for _, column in cells.select_dtypes("str").items())
+    cells.to_csv(path, index=False, header=header, lineterminator="\r\n" if returns else "\n")
+
+
+def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+    import pyarrow.parquet as pq
+
+    pq.write_table(pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata(), path)
+
+
+def _write_jsonl(frame: pd.DataFrame, path: Path) -> None:
+    """Not `to_json`, which rounds floats."""
+    with path.open("w", encoding="utf-8", newline="\n") as file:
+        for batch in pa.Table.from_pandas(frame, preserve_index=False).to_batches(10_000):
+            for row in batch.to_pylist():
+                finite = {name: _finite(value) for name, value in row.items()}
+                file.write(json.dumps(finite, ensure_ascii=False, default=str) + "\n")
+
+
+def _finite(value: Any) -> Any:
+    return None if isinstance(value, float) and not np.isfinite(value) else value
+
+
+WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+    ".jsonl": _write_jsonl,
+}
