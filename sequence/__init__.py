@@ -1,4 +1,4 @@
-"""Sequence models in plain PyTorch. Each name is imported on first use, so the package loads without torch."""
+"""Sequence models in plain PyTorch. Names are imported on first use, so the package loads without torch."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

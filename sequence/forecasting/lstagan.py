@@ -13,7 +13,7 @@ from sequence.forecasting.config import LEVELS, MAX_HORIZON, LSTAGANConfig, chec
 from sequence.forecasting.curve import QuantileCurve
 from sequence.forecasting.windows import CONTEXT_FEATURES, DAY_FEATURES, DAYS, Windows
 
-ANCHORS = (1, 2, 5, MAX_HORIZON)  # horizons with weights of their own
+ANCHORS = (1, 2, 5, 10, MAX_HORIZON)  # the horizons that are learned; the rest are interpolated
 TRAINING_LEVELS = (0.01, 0.025, *LEVELS, 0.975, 0.99)
 MAX_LOG_SCALE = 3.0
 NOISE_MARGIN = 1e-4  # keeps a drawn level off 0 and 1, where the curve is infinite
@@ -49,10 +49,11 @@ class Generator(nn.Module):
         x = [last output of AMLSTM(days), context]
         y = head([x, SiLU(hidden(x))]), three numbers for each of ANCHORS
         m, l, u = y interpolated between the anchors, linearly in log(horizon)
-        quantile = m - exp(bound(l)) * below(level) + exp(bound(u)) * above(level)
+        quantile = drift + m - exp(bound(l)) * below(level) + exp(bound(u)) * above(level)
 
-    where bound(v) = 3 tanh(v / 3), and `QuantileCurve`, interpolated likewise, gives below and above.
-    The head starts at zero, so an untrained generator gives a Student t of unit variance.
+    where bound(v) = 3 tanh(v / 3), and `QuantileCurve` gives below and above. It and the learned constant
+    drift are interpolated likewise. Head and drift start at zero, so an untrained generator gives a
+    Student t of unit variance.
 
     Shapes: days (B, 5, 4), context (B, C), levels (L,), horizons (H,) -> (B, H, L).
 
@@ -67,6 +68,7 @@ class Generator(nn.Module):
         self.head = nn.Linear(2 * width + CONTEXT_FEATURES, 3 * len(ANCHORS))
         nn.init.zeros_(self.head.weight)
         nn.init.zeros_(self.head.bias)
+        self.drift = nn.Parameter(torch.zeros(len(ANCHORS)))
         self.curve = QuantileCurve([4 + horizon**0.5 for horizon in ANCHORS])
 
     def blend(self, horizons: Tensor) -> Tensor:
@@ -81,7 +83,7 @@ class Generator(nn.Module):
         y = self.head(torch.cat([x, F.silu(self.hidden(x))], -1)).unflatten(-1, (3, len(ANCHORS)))
         y = (y @ blend.T).to(blend.dtype)[..., None]
         scales = (MAX_LOG_SCALE * (y[:, 1:] / MAX_LOG_SCALE).tanh()).exp()
-        return Spread(y[:, 0], *scales.unbind(1))
+        return Spread(y[:, 0] + blend @ self.drift[:, None], *scales.unbind(1))
 
     def forward(self, days: Tensor, context: Tensor, levels: Tensor, horizons: Tensor) -> Tensor:
         blend = self.blend(horizons)
@@ -123,11 +125,12 @@ class LSTAGAN(nn.Module):
     z = target / (sigma * sqrt(h)), and `fake` the one-day quantile at a uniformly drawn level,
 
         pinball       = mean over TRAINING_LEVELS of max(q e, (q - 1) e),  e = z - quantile(q)
-        generator     = mean(pinball + location_penalty * location²) - adversarial_weight * mean log D(fake)
+        generator     = mean(pinball + location_penalty * m²) - adversarial_weight * mean log D(fake)
         discriminator = -mean(log D(z) + log(1 - D(fake)))
 
-    The first mean is over known targets, each weighted by 1 / h, since longer horizons overlap and
-    say less. The other two are over known one-day targets.
+    m is the part of the location that depends on the window. The first mean is over the known targets at
+    ANCHORS, each weighted by 1 / h, since longer horizons overlap and say less. The other two are over
+    the known one-day targets.
 
     Shapes: those of `Windows`.
 
@@ -163,7 +166,8 @@ class LSTAGAN(nn.Module):
         spread = self.generator.spread(days, context, blend)
         levels = z.new_tensor(TRAINING_LEVELS)
         pinball = _pinball(z, spread.at(*self.generator.curve(levels, blend)), levels)
-        fit = _mean(pinball + self.config.location_penalty * spread.location[..., 0].square(), weight)
+        timing = spread.location[..., 0] - blend @ self.generator.drift
+        fit = _mean(pinball + self.config.location_penalty * timing.square(), weight)
         if not self.config.adversarial_weight:
             return fit, fit.new_zeros(())
 
@@ -196,7 +200,8 @@ def _scaled_targets(batch: Sequence[Tensor]) -> tuple[Tensor, Tensor, Tensor]:
     """The targets z (B, H), their weights (0 where unknown) and their horizons (H,)."""
     days, context, sigma, targets = batch
     _check_shapes(days, context, sigma)
-    horizons = torch.arange(1, targets.shape[1] + 1, dtype=sigma.dtype, device=sigma.device)
+    anchors = [horizon for horizon in ANCHORS if horizon <= targets.shape[1]]
+    targets, horizons = targets[:, [horizon - 1 for horizon in anchors]], sigma.new_tensor(anchors)
     z = targets.nan_to_num() / (sigma[:, None] * horizons.sqrt())
     return z, ~targets.isnan() / horizons, horizons
 
