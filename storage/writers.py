@@ -52,7 +52,7 @@ def _plain(column: pd.Series) -> pd.Series:
     volume = column.name == "volume" and pd.api.types.is_float_dtype(column)
     if volume and ((present == present.round()) & (present.abs() < 2**63)).all():
         return column.astype("Int64")
-    mixed = column.dtype == object and len(set(map(type, present))) > 1
+    mixed = pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer") and present.map(type).nunique() > 1
     return column.astype("str") if mixed else column
 
 

@@ -1,5 +1,7 @@
 """NLTK's categorised corpora, as `nltk:NAME`."""
 
+from importlib import import_module
+
 import pandas as pd
 
 from storage.errors import InputError
@@ -10,12 +12,12 @@ from storage.readers.table import Table, count, from_frame
 
 def read_corpus(name: str, options: ReadOptions) -> list[Table]:
     """A row for each document that has one category; a folder such as `training/` gives its split."""
-    import nltk.corpus
     from nltk.corpus.reader import CategorizedCorpusReader, CategorizedSentencesCorpusReader, CorpusReader
+    from nltk.corpus.util import LazyCorpusLoader
 
-    source, corpus = f"nltk:{name}", vars(nltk.corpus).get(name)
+    source, corpus = f"nltk:{name}", getattr(import_module("nltk.corpus"), name, None)
     examples = "Try nltk:reuters, nltk:movie_reviews or nltk:brown."
-    if not issubclass(type(corpus), nltk.corpus.LazyCorpusLoader | CorpusReader) or corpus is None:
+    if corpus is None or not issubclass(type(corpus), LazyCorpusLoader | CorpusReader):
         raise InputError(f"NLTK has no corpus {name!r}. {examples}")
     try:
         corpus.ensure_loaded()

@@ -15,18 +15,16 @@ TIME = (
 # Formats are matched after punctuation has become single spaces.
 CLEAR = ["%Y %m %d", "%d %b %Y", "%b %d %Y", "%d %B %Y", "%B %d %Y", "%Y %b %d", "%d %b %y", "%b %d %y"]
 ORDERS = [["%d %m %Y", "%d %m %y"], ["%m %d %Y", "%m %d %y"]]
+SERIAL_ZERO = pd.Timestamp("1899-12-30")
 YEARS = (1800, 2200)
 
 
 def read_dates(table: Table, column: str, options: ReadOptions) -> pd.Series:
     """Each row's day as written, whatever its time and offset. Empty cells are missing."""
     values = table.frame[column]
-    if pd.api.types.is_datetime64_any_dtype(values):
-        return pd.to_datetime(values).dt.tz_localize(None).dt.normalize().astype("datetime64[s]")
-    if pd.api.types.infer_dtype(values) == "date":
-        days = pd.Series(np.array(values.dropna().unique()), dtype=object)
-        if not any(hasattr(day, "hour") for day in days):
-            return pd.to_datetime(values).astype("datetime64[s]")
+    if values.dtype.kind == "M" or pd.api.types.infer_dtype(values) == "date":
+        stamps = pd.Series(pd.DatetimeIndex(values), index=values.index)
+        return stamps.dt.tz_localize(None).dt.normalize().astype("datetime64[s]")
     written = table.words(column)
     if options.date_format is None:
         written = written.str.replace(TIME, "", regex=True)
@@ -76,6 +74,10 @@ def _infer(table: Table, column: str, spellings: pd.Series, codes: np.ndarray) -
     )
     days = _parse(plain, CLEAR)
     if days.notna().all():
+        return days
+    if spellings.str.fullmatch(r"[2-6][0-9]{4}(?:\.[0-9]+)?").all():
+        days = (SERIAL_ZERO + pd.to_timedelta(spellings.str[:5].astype(int), unit="D")).astype(days.dtype)
+        table.note(f"took dates as a spreadsheet's day numbers: {spellings[0]} is {days[0]:%Y-%m-%d}.")
         return days
     year_first = [["%y %m %d"]] if spellings.str.fullmatch(r"\d\d-\d\d-\d\d").any() else []
     readings = [days.fillna(_parse(plain, order)) for order in ORDERS + year_first]

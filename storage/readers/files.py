@@ -135,6 +135,12 @@ def _read_json(name: str, text: str) -> Table:
         try:
             if line.strip():
                 records[number] = json.loads(line)
+            if "\\ud" in line or "\\uD" in line:
+                json.dumps(records[number], ensure_ascii=False).encode()
+        except UnicodeEncodeError as error:
+            raise InputError(
+                f"{name}, line {number}: {error.object[error.start]!r} is half of a character. Remove it."
+            ) from None
         except json.JSONDecodeError as error:
             near = line[max(error.pos - 30, 0) : error.pos + 30]
             raise InputError(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 
@@ -56,6 +57,9 @@ def read_folder(name: str, root: Path, options: ReadOptions, *, labelled: bool) 
 
 def _read_member(name: str, root: Path, file: Path, options: ReadOptions) -> Table:
     table = read_file(f"{name}/{file}", root / file, options)
+    for column, equals, value in (folder.partition("=") for folder in file.parent.parts):
+        if equals and column not in table.frame:  # Spark and Arrow keep a column in names like ticker=AAPL
+            table.frame[column] = unquote(value)
     table.split = SPLITS.get(file.parent.name.lower(), table.split)
     return table
 

@@ -25,11 +25,15 @@ Grid = Sequence[Sequence[Any]]
 def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
     separator, header, _ = sniff(text, options)
     padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    quoting = (
-        csv.QUOTE_NONE if separator == "\t" and _quotes_are_text(text, len(header)) else csv.QUOTE_MINIMAL
+    reader = csv.reader(
+        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""),  # a quarter of a StringIO's memory
+        delimiter=separator,
+        skipinitialspace=padded,
+        quoting=csv.QUOTE_NONE
+        if separator == "\t" and _quotes_are_text(text, len(header))
+        else csv.QUOTE_MINIMAL,
+        strict=True,
     )
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, quoting=quoting, strict=True)
     rows: list[tuple[str, ...]] = []
     try:
         rows.extend(map(tuple, islice(reader, LIMITS["rows"] + HEAD + 1)))
@@ -53,7 +57,8 @@ def sniff(text: str, options: ReadOptions) -> tuple[str, Sequence[str], int]:
     def judge(separator: str) -> tuple[tuple[int, float], str, Sequence[str]]:
         rows = list(islice(csv.reader(io.StringIO(text[:200_000], newline=""), delimiter=separator), HEAD))
         body = [row for row in rows[_find_header(rows, options) :] if _filled(row)] or [[]]
-        regular = sum(len(row) == len(body[0]) for row in body) / len(body) if len(body[0]) > 1 else 0.6
+        regular = sum(len(row) == len(body[0]) for row in body) / len(body)
+        regular *= 1 if len(body[0]) > 1 else 0.6  # any character that is absent gives one regular column
         return (count_known(body[0], options), regular), separator, body[0]
 
     (known, _), separator, header = max(map(judge, given or ",\t;|"), key=lambda verdict: verdict[0])
@@ -73,16 +78,23 @@ def _quotes_are_text(text: str, width: int) -> bool:
 
 def read_excel(name: str, path: Path, options: ReadOptions) -> Table:
     import openpyxl
+    from openpyxl.utils.escape import unescape  # Excel stores a carriage return as _x000D_
 
     with ZipFile(path) as parts:
         check_size(name, sum(part.file_size for part in parts.infolist()), "bytes")
+        if "xl/workbook.xml" not in parts.namelist():
+            raise InputError(f"{name} is not an Excel workbook. Give the file its true ending.")
     with path.open("rb") as file:
         sheets = {}
         for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
             sheet.reset_dimensions()  # some programs record them wrongly, which would hide rows
             sheets[sheet.title] = sheet
         title = _choose_sheet(name, sheets, options)
-        table = _tabulate(name, list(sheets[title].values), options, typed=True)
+        rows = [
+            [unescape(cell) if isinstance(cell, str) else cell for cell in row]
+            for row in sheets[title].values
+        ]
+    table = _tabulate(name, rows, options, typed=True)
     if len(sheets) > 1 and options.sheet is None:
         table.note(f"read the sheet {title!r}; --sheet chooses another.")
     return table
@@ -111,12 +123,12 @@ def _find_header(rows: Grid, options: ReadOptions) -> int:
     """The first row with two known names, else the first that is about as full as the rows usually are."""
     top = {place: cells for place, row in enumerate(rows[:HEAD]) if (cells := _filled(row))}
     known = {place: count_known(cells, options) for place, cells in top.items()}
-    for place in top:
-        if known[place] > 1:
+    for place, cells in top.items():
+        if known[place] > 1 or (known[place] and len(cells) > 1 and "text" in map(key, cells)):
             return place
     usual = max(Counter(map(len, top.values())).items(), key=lambda pair: pair[::-1], default=(0, 0))[0]
     full = [place for place, cells in top.items() if len(cells) >= max(usual - 1, min(usual, 2))]
-    after_title = [place for place in full if known[place] and place - 1 not in top]
+    after_title = [place for place in full if usual == 1 and known[place] and place - 1 not in top]
     return (after_title or full or [0])[0]
 
 
@@ -149,13 +161,13 @@ def _tabulate(name: str, rows: Grid, options: ReadOptions, *, typed: bool) -> Ta
 
     table = Table(name, frame)
     skipped = {
-        "above the header": sum(bool(_filled(row)) for row in rows[:start]),
-        "with nothing in": int(empty.sum()),
-        "repeating the header": int(again.sum()),
+        ("row", " above the header"): sum(bool(_filled(row)) for row in rows[:start]),
+        ("empty row", ""): int(empty.sum()),
+        ("row", " repeating the header"): int(again.sum()),
     }
-    for reason, number in skipped.items():
+    for (noun, reason), number in skipped.items():
         if number:
-            table.note(f"skipped {count(number, 'row')} {reason}.")
+            table.note(f"skipped {count(number, noun)}{reason}.")
     return table
 
 

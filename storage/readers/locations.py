@@ -1,5 +1,6 @@
 """From a source as the user writes it to its tables: paths, archives, URLs and named schemes."""
 
+import os
 import re
 import shutil
 import tarfile
@@ -13,7 +14,7 @@ from zipfile import ZipFile
 from storage.errors import InputError
 from storage.readers.corpora import read_corpus
 from storage.readers.files import read_file, readable
-from storage.readers.folders import read_folder
+from storage.readers.folders import CLUTTER, read_folder
 from storage.readers.limits import check_size
 from storage.readers.options import ReadOptions
 from storage.readers.table import Table
@@ -26,7 +27,7 @@ TIMEOUT = 60  # seconds that a server may stay silent
 
 def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> Iterator[Table]:
     """Without `labelled`, plain text and folders are documents to predict for."""
-    name, path = redacted(source), Path(source).expanduser()
+    name, path = redacted(source), Path(os.path.expanduser(source))  # noqa: PTH111 (never raises)
     scheme, colon, rest = source.partition(":")
     if colon and scheme.lower() in SCHEMES:
         yield from SCHEMES[scheme.lower()](rest, options)
@@ -34,7 +35,7 @@ def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> It
     with TemporaryDirectory(prefix="vigil-") as scratch, readable(name):
         if scheme.lower() in ("http", "https") and colon:
             path = _download(name, source, Path(scratch))
-        elif not source or not path.exists():
+        elif not source or not os.path.exists(path):  # noqa: PTH110 (nor for a name that is too long)
             forms = ", ".join(f"{scheme}:NAME" for scheme in SCHEMES)
             raise InputError(
                 f"{name or repr('')} does not exist. Give a file, a folder, an http(s) URL or {forms}."
@@ -87,6 +88,8 @@ def _unpack(name: str, archive: Path, folder: Path) -> list[Path]:
         place = PureWindowsPath(member)  # this flavour knows both kinds of slash, and drives
         if place.anchor or ".." in place.parts:
             raise InputError(f"{name}: the member {member!r} points outside the archive. Pack it again.")
+        if any(map(CLUTTER.match, place.parts)):
+            continue
         members.append(Path(*place.parts))
         (folder / members[-1]).parent.mkdir(parents=True, exist_ok=True)
         with content, (folder / members[-1]).open("wb") as file:

@@ -47,7 +47,7 @@ def review(rows: pd.DataFrame) -> list[str]:
     sizes = change[jumps].map(lambda by: f"{1 / by:.0f}-for-1" if by < 1 else f"1-for-{by:.0f}")
     notes += describe(rows[jumps], "Found {} that may be an unadjusted split", "jump", sizes)
 
-    weekday = rows["date"].dt.dayofweek
+    weekday = rows["date"].dt.day_of_week
     early = daily & (weekday == 6) & ~(weekday == 4).groupby(series).transform("any")
     notes += describe(rows[early], "Found {} and no Friday, as when UTC puts days one early", "Sunday")
     return notes

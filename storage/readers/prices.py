@@ -59,7 +59,9 @@ def read_rows(table: Table, columns: dict[str, str], options: ReadOptions) -> pd
     for role in ("date", "ticker"):
         if role in columns:
             table.refuse(
-                priced & rows[role].isna(), columns[role], f"is no {role}. Fill it in, or remove the row."
+                priced & rows[role].isna(),
+                columns[role],
+                f"the {role} is missing. Fill it in, or remove the row.",
             )
     days = rows.loc[priced, ["ticker", "date", "close"]]
     if days.duplicated(["ticker", "date"]).any():

@@ -80,7 +80,7 @@ def _read(tables: list[Table], options: ReadOptions) -> Reading:
     _require_rows(tables)
     full = [table for table in tables if not table.frame.empty]
     kind = _kind(full, options)
-    splits = {table.split for table in full}
+    splits = {table.split for table in full if table.split}
     named_splits = len(splits) > 1 and "train" in splits  # a lone train.csv still has to be split
     spellings: dict[str, str] = {}
     frames, matched = [], {}
@@ -127,7 +127,7 @@ def _kind(tables: list[Table], options: ReadOptions) -> str:
         return "text"
     if options.close_column or options.ticker_column or options.ticker:
         return "prices"
-    examples = {}
+    examples: dict[str, str] = {}
     for table in tables:
         kinds = [kind for kind, module in KINDS.items() if module.recognises(table)] or ["text"]
         if len(kinds) > 1:

@@ -40,10 +40,10 @@ class Table:
         places = np.flatnonzero(bad)
         if len(places):
             value = cell_text(self.frame[column].iloc[places[0]]) or ""
+            subject = f"{value[:60]!r} " if value.strip() else ""
             others = f" The same goes for {count(len(places) - 1, 'more row')}." if len(places) > 1 else ""
             raise InputError(
-                f"{self.name}, row {self.frame.index[places[0]]}, column {column!r}: "
-                f"{value[:60]!r} {fault}{others}"
+                f"{self.name}, row {self.frame.index[places[0]]}, column {column!r}: {subject}{fault}{others}"
             )
 
     def named(self, name: str, flag: str) -> str:

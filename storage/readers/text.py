@@ -7,7 +7,7 @@ from storage.readers.dates import read_dates
 from storage.readers.limits import check_size
 from storage.readers.names import SPLITS, columns_for, key
 from storage.readers.options import ReadOptions
-from storage.readers.table import Table, count
+from storage.readers.table import Table, count, listing
 
 COLUMNS = ["text", "label", "split", "date"]
 
@@ -26,7 +26,8 @@ def find_text(table: Table, options: ReadOptions) -> str:
         return column
     top = Table(table.name, table.frame.head(1000).drop(columns=taken))
     words = {column: top.words(column).str.count(r"\s+").mean() + 1 for column in top.frame.columns}
-    prose = [column for column in words if words[column] >= 3 or len(words) == 1]
+    alone = len(words) == 1 and not columns_for("label", words)
+    prose = [column for column in words if words[column] >= 3 or alone]
     if len(prose) != 1 or len(prose[0].split()) > 3:  # a long name is a first document, not a header
         raise table.lacks("text")
     table.note(f"took {prose[0]!r} as the text; --text-column chooses another.")
@@ -88,9 +89,8 @@ def finish(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
         oddities["no date"] = rows["date"].isna()
     notes = [f"Kept {count(odd.sum(), 'row')} with {what}." for what, odd in oddities.items() if odd.any()]
     labels = pd.Series(rows["label"].dropna().unique(), dtype="str")
-    alike = labels[labels.str.lower().duplicated(keep=False)].sort_values(key=lambda names: names.str.lower())
-    if len(alike):
-        notes.append(
-            f"Labels such as {alike.iloc[0]!r} and {alike.iloc[1]!r} differ only in case; kept apart."
-        )
+    folded = labels.str.normalize("NFKC").str.lower().str.rstrip(".")
+    if folded.duplicated().any():
+        alike = labels[folded == folded[folded.duplicated()].iloc[0]]
+        notes.append(f"The labels {listing(alike)} look alike, but count as different classes.")
     return rows, notes
