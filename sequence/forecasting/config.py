@@ -13,7 +13,7 @@ MAX_HORIZON = 20  # trading days
 class LSTAGANConfig:
     width: int = 32  # units of the AM-LSTM cell and of the layer after it
     adversarial_weight: float = 0.05  # of the generator's adversarial term, beside the pinball loss
-    location_penalty: float = 1.0  # pulls the median toward a constant drift: direction is mostly noise
+    location_penalty: float = 3.0  # pulls the median toward a constant drift: direction is mostly noise
 
     def __post_init__(self) -> None:
         if not isinstance(self.width, int) or self.width < 1:

@@ -18,8 +18,8 @@ MIN_SIGMA = 1e-5  # keeps flat prices finite
 VOLUME_DAYS = 20
 HALF_LIVES = (1, 3, 10, 30, 90, 250)  # days
 TREND_HALF_LIVES = (5, 20, 90)
-ECHO_LAGS = (61, 62, 63, 64, 65, 125, 126, 127, 188, 189, 190, 250, 251, 252, 253)
-CONTEXT_FEATURES = 1 + 2 * len(HALF_LIVES) + len(TREND_HALF_LIVES) + len(ECHO_LAGS)
+CONTEXT_FEATURES = 1 + 4 * len(HALF_LIVES) + len(TREND_HALF_LIVES)
+SIZE_FLOOR = 0.05  # of sigma: keeps the log of a vanished range or gap near the values seen in training
 LIMIT = 6.0  # on the size of any feature
 
 
@@ -76,12 +76,12 @@ def make_windows(
     log of the *previous* day's volume over its 20-day mean. The origin's own volume is never used,
     because on the night itself it is provisional.
 
-    The context is log(sigma / 1%); the log of the return volatility and of the mean range over sigma,
-    at `HALF_LIVES`; the mean of r over sigma at `TREND_HALF_LIVES`; and the surge in volume `ECHO_LAGS`
-    days before the day after the origin, since companies report, and jump, once a quarter.
+    The context is log(sigma / 1%); then log(size / sigma + 0.05) for four sizes at each of `HALF_LIVES`:
+    the root mean of r², and the means of |r|, the range and |gap|; then the mean of r over sigma, times
+    the root of the half-life, at `TREND_HALF_LIVES`.
 
-    `close` and `adj_close` must be positive. Elsewhere NaN and 0 mean unknown: an unknown gap is 0, an
-    unknown range is 2|r|, and an unknown volume is an average one.
+    `close` and `adj_close` must be positive. Elsewhere NaN and 0 mean unknown, and a typical value stands
+    in: r / 2 for a gap, 2|r| for a range, the mean for a volume.
     """
     check_horizon(horizon)
     bars = [np.array(column, dtype=np.float64) for column in (open, high, low, close, adj_close, volume)]
@@ -91,7 +91,7 @@ def make_windows(
     log_open, log_high, log_low = (np.log(_known(column)) for column in bars[:3])
 
     r = np.diff(log_price, prepend=log_price[:1])
-    gap = np.nan_to_num(r - (log_close - log_open))
+    gap = np.where(np.isnan(log_open), r / 2, r - (log_close - log_open))
     span = np.where(log_high >= log_low, log_high - log_low, 2 * np.abs(r))
     surge = _volume_surge(_known(bars[5]))
 
@@ -105,7 +105,7 @@ def make_windows(
     return Windows(
         origin=origin,
         days=_stack(days),
-        context=_stack(_context(r, span, surge, origin, sigma)),
+        context=_stack(_context(r, gap, span, origin, sigma)),
         sigma=sigma.astype(np.float32),
         targets=(ahead - log_price[origin, None]).astype(np.float32),
     )
@@ -122,18 +122,17 @@ def log_prices(prices: ArrayLike, name: str = "adj_close") -> np.ndarray:
 
 
 def _context(
-    r: np.ndarray, span: np.ndarray, surge: np.ndarray, origin: np.ndarray, sigma: np.ndarray
+    r: np.ndarray, gap: np.ndarray, span: np.ndarray, origin: np.ndarray, sigma: np.ndarray
 ) -> list[np.ndarray]:
     def mean(values: np.ndarray, half_life: int) -> np.ndarray:
         return _smooth(values, 0.5 ** (1 / half_life))[origin]
 
     sizes = [np.sqrt(mean(r**2, half_life)) for half_life in HALF_LIVES]
-    sizes += [mean(span, half_life) for half_life in HALF_LIVES]
+    sizes += [mean(np.abs(values), half_life) for values in (r, span, gap) for half_life in HALF_LIVES]
     return [
         np.log(sigma / 0.01),
-        *(np.log(size.clip(MIN_SIGMA) / sigma) for size in sizes),
+        *(np.log(size / sigma + SIZE_FLOOR) for size in sizes),
         *(mean(r, half_life) * half_life**0.5 / sigma for half_life in TREND_HALF_LIVES),
-        *(surge[(origin + 1 - lag).clip(0)].clip(0) for lag in ECHO_LAGS),
     ]
 
 

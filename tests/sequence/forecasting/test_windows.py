@@ -50,14 +50,14 @@ def test_a_window_matches_its_definition(sp500, t):
         return log(adj[s] / adj[s - 1])
 
     def gap(s):
-        return 0 if np.isnan(opens[s]) else log(opens[s] * adj[s] / close[s] / adj[s - 1])
+        return r(s) / 2 if np.isnan(opens[s]) else log(opens[s] * adj[s] / close[s] / adj[s - 1])
 
     def span(s):
         return 2 * abs(r(s)) if np.isnan(high[s]) else log(high[s] / low[s])
 
     def surge(s):
         recent = [v for v in volume[max(s - 19, 0) : s + 1] if v]
-        return log(volume[s] / np.mean(recent)) if s >= 0 and volume[s] else 0
+        return log(volume[s] / np.mean(recent)) if volume[s] else 0
 
     def mean(f, half_life):
         past = range(1, t + 1)
@@ -65,12 +65,13 @@ def test_a_window_matches_its_definition(sp500, t):
 
     sigma = sqrt(mean(lambda s: r(s) ** 2, log(0.5) / log(0.94)))
     days = [[*(asinh(f(s) / sigma) for f in (r, gap, span)), surge(s - 1)] for s in range(t - 4, t + 1)]
+    sizes = [sqrt(mean(lambda s: r(s) ** 2, life)) for life in module.HALF_LIVES]
+    for f in (lambda s: abs(r(s)), span, lambda s: abs(gap(s))):
+        sizes += [mean(f, life) for life in module.HALF_LIVES]
     context = [
         log(sigma / 0.01),
-        *(log(sqrt(mean(lambda s: r(s) ** 2, life)) / sigma) for life in module.HALF_LIVES),
-        *(log(mean(span, life) / sigma) for life in module.HALF_LIVES),
+        *(log(size / sigma + 0.05) for size in sizes),
         *(mean(r, life) * sqrt(life) / sigma for life in module.TREND_HALF_LIVES),
-        *(max(surge(t + 1 - lag), 0) if t + 1 >= lag else 0 for lag in module.ECHO_LAGS),
     ]
     targets = [log(adj[t + h] / adj[t]) if t + h < 300 else np.nan for h in (1, 2, 3)]
 
