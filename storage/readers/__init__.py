@@ -1,1 +1,1 @@
-"""Readers: files, folders, archives, URLs and NLTK corpora in, checked rows out. Start at `sources`."""
+"""Readers: files, folders, archives, URLs, corpora and Yahoo in, checked rows out. Start at `sources`."""

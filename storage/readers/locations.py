@@ -18,6 +18,7 @@ from storage.readers.folders import CLUTTER, read_folder
 from storage.readers.limits import check_size
 from storage.readers.options import ReadOptions
 from storage.readers.table import Table
+from storage.readers.yahoo.symbols import PREFIX, is_yahoo
 
 # Sources written SCHEME:NAME. A new one is a function from NAME to tables, and a line here.
 SCHEMES: dict[str, Callable[[str, ReadOptions], Iterable[Table]]] = {"nltk": read_corpus}
@@ -29,6 +30,8 @@ def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> It
     """Without `labelled`, plain text and folders are documents to predict for."""
     name, path = redacted(source), Path(os.path.expanduser(source))  # noqa: PTH111 (never raises)
     scheme, colon, rest = source.partition(":")
+    if is_yahoo(source):
+        raise InputError(f"{source} holds prices, not documents. Ingest it, then use `vigil forecast`.")
     if colon and scheme.lower() in SCHEMES:
         yield from SCHEMES[scheme.lower()](rest, options)
         return
@@ -36,7 +39,7 @@ def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> It
         if scheme.lower() in ("http", "https") and colon:
             path = _download(name, source, Path(scratch))
         elif not source or not os.path.exists(path):  # noqa: PTH110 (nor for a name that is too long)
-            forms = ", ".join(f"{scheme}:NAME" for scheme in SCHEMES)
+            forms = ", ".join(f"{scheme}:NAME" for scheme in (*SCHEMES, "yahoo"))
             raise InputError(
                 f"{name or repr('')} does not exist. Give a file, a folder, an http(s) URL or {forms}."
             )
@@ -49,6 +52,17 @@ def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> It
             yield from read_folder(name.rstrip("/"), path, options, labelled=labelled)
         else:
             yield read_file(name, path, options, lines=not labelled)
+
+
+def relative_to(source: str, folder: Path) -> str:
+    """A project file's source, with its path, or the FILE of `yahoo:@FILE`, resolved against `folder`."""
+    scheme, colon, rest = source.partition(":")
+    if is_yahoo(source):
+        listed = rest.strip().startswith("@")
+        return f"{PREFIX}@{folder / os.path.expanduser(rest.strip()[1:])}" if listed else source  # noqa: PTH111
+    if not source or (colon and (scheme.lower() in SCHEMES or rest.startswith("//"))):
+        return source
+    return str(folder / os.path.expanduser(source))  # noqa: PTH111
 
 
 def redacted(source: str) -> str:

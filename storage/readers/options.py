@@ -21,3 +21,4 @@ class ReadOptions:
     separator: str | None = None
     decimal: str | None = None  # "." or ","
     sheet: str | None = None
+    since: str | None = None  # YYYY-MM-DD: the first day to fetch from Yahoo for a new ticker

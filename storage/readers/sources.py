@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from types import ModuleType
 
 import pandas as pd
@@ -11,9 +11,12 @@ import pandas as pd
 from storage.errors import InputError, unknown
 from storage.readers import prices, text
 from storage.readers.limits import check_size
-from storage.readers.locations import tables_at
+from storage.readers.locations import redacted, tables_at
 from storage.readers.options import ReadOptions
 from storage.readers.table import Table, count, from_frame
+from storage.readers.yahoo.client import no_bars
+from storage.readers.yahoo.symbols import is_yahoo, symbols_in
+from storage.readers.yahoo.update import first_day, update
 
 # A kind is a module with COLUMNS, recognises, find_columns, read_rows and finish, and a line here.
 KINDS: dict[str, ModuleType] = {"text": text, "prices": prices}
@@ -26,11 +29,20 @@ class Reading:
     notes: list[str]  # what was repaired, skipped or looks wrong
     id: str | None = None  # the name in `rows` of the column that --id matched
     group: str | None = None  # and of the one that --group matched
+    append: bool = False  # the rows add to those held, and replace any of the same ticker and date
+    whole: list[str] = field(default_factory=list)  # tickers fetched whole: their held rows must go first
+    failed: list[str] = field(default_factory=list)  # a message for each ticker that a fault kept back
 
 
-def read_sources(sources: Sequence[str], options: ReadOptions) -> Reading:
-    """Read files, folders, archives, URLs and corpora of one kind as one set of rows."""
-    return _read(_tables(sources, options, labelled=True), options)
+def read_sources(sources: Sequence[str], options: ReadOptions, held: pd.DataFrame | None = None) -> Reading:
+    """Read sources of one kind as one set of rows. Yahoo is asked only for what `held` lacks."""
+    sources = list(map(str, sources))
+    if any(map(is_yahoo, sources)):
+        return _read_with_yahoo(sources, options, held)
+    reading = _read(_tables(sources, options, labelled=True), options)
+    if options.since is not None:
+        reading.notes.append("Ignored --since, which applies only to Yahoo.")
+    return reading
 
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Reading:
@@ -57,6 +69,28 @@ def text_column(frame: pd.DataFrame, options: ReadOptions) -> str:
     """The name of the column that holds a frame's documents."""
     table = from_frame("the data frame", frame.reset_index(drop=True))
     return frame.columns[table.frame.columns.get_loc(text.find_text(table, options))]
+
+
+def _read_with_yahoo(sources: list[str], options: ReadOptions, held: pd.DataFrame | None) -> Reading:
+    """Everything that the user gave is checked before the first request."""
+    if options.kind not in (None, "prices"):
+        raise InputError(f"Yahoo gives prices, not {options.kind}. Leave out --kind.")
+    symbols, notes = symbols_in(filter(is_yahoo, sources), options)
+    since = first_day(options)
+    files = [source for source in sources if not is_yahoo(source)]
+    filed = Reading("prices", no_bars(), [])
+    if files:
+        filed = _read(_tables(files, options, labelled=True), options)
+    if filed.kind != "prices":
+        raise InputError(
+            f"A dataset is of one kind: Yahoo gives prices but {redacted(files[0])} holds {filed.kind}. "
+            "Ingest them under different names."
+        )
+    if held is None or not set(prices.COLUMNS) <= set(held.columns):
+        held = no_bars()
+    new = update(symbols, since, held[prices.COLUMNS].astype(no_bars().dtypes), filed.rows)
+    notes = filed.notes + notes + new.notes
+    return replace(filed, rows=new.rows, notes=notes, append=True, whole=new.whole, failed=new.failed)
 
 
 def _tables(sources: Sequence[str], options: ReadOptions, *, labelled: bool) -> list[Table]:
@@ -97,7 +131,7 @@ def _read(tables: list[Table], options: ReadOptions) -> Reading:
     rows = pd.concat(frames, ignore_index=True)
     own = [column for column in KINDS[kind].COLUMNS if column in rows]
     rows, notes = KINDS[kind].finish(rows[[*own, *rows.columns.difference(own, sort=False)]])
-    return Reading(kind, rows, _condense(tables) + notes, **matched)
+    return Reading(kind, rows, _condense(tables) + notes, matched.get("id"), matched.get("group"))
 
 
 def _read_table(

@@ -1,0 +1,1 @@
+"""Daily prices from Yahoo Finance, as `yahoo:AAPL,MSFT`. Start at `update`."""

@@ -1,0 +1,172 @@
+"""What to ask Yahoo for, given the rows already held, and which of its answers to trust."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+
+import numpy as np
+import pandas as pd
+
+from storage.errors import InputError
+from storage.readers import prices
+from storage.readers.oddities import describe
+from storage.readers.options import ReadOptions
+from storage.readers.table import count
+from storage.readers.yahoo.client import Client, no_bars
+from storage.readers.yahoo.symbols import spell
+
+EARLIEST = pd.Timestamp("1900-01-01")
+OVERLAP = 10  # held days that are fetched again, to see whether history was restated
+TOLERANCE = 1e-5  # Yahoo's adjusted closes vary in the seventh digit from one reply to the next
+MAY_LOSE = 0.01  # the share of held days that a whole history may lack
+CLOSES = ["close", "adj_close"]
+REVISABLE = ["open", "high", "low", "volume"]
+
+log = logging.getLogger("vigil")
+
+
+@dataclass
+class Update:
+    rows: pd.DataFrame = field(default_factory=no_bars)
+    notes: list[str] = field(default_factory=list)
+    whole: list[str] = field(default_factory=list)
+    failed: list[str] = field(default_factory=list)
+
+
+def first_day(options: ReadOptions) -> pd.Timestamp:
+    if options.since is None:
+        return EARLIEST
+    try:
+        day = date.fromisoformat(str(options.since))
+    except ValueError:
+        raise InputError(f"Cannot read --since {options.since!r} as a date. Write YYYY-MM-DD.") from None
+    if day > date.today():
+        raise InputError(f"--since {day} is in the future. Give an earlier day.")
+    return pd.Timestamp(max(day, EARLIEST.date()))
+
+
+def update(symbols: Sequence[str], since: pd.Timestamp, held: pd.DataFrame, filed: pd.DataFrame) -> Update:
+    """The rows to append to `held`: those of `filed`, read from price files, and what is new at Yahoo."""
+    spellings = sorted({*held["ticker"].unique(), *filed["ticker"].unique()}, key=lambda t: t == spell(t))
+    names = {spell(ticker): ticker for ticker in spellings}
+    tickers = [names.get(symbol, symbol) for symbol in symbols]
+
+    # A file read every night would otherwise put its old prices back over a restated history.
+    last = held.loc[held["ticker"].isin(tickers)].groupby("ticker")["date"].max()
+    stale = filed["date"].to_numpy() <= last.reindex(filed["ticker"]).to_numpy()
+    notes = describe(filed[stale], "Ignored {} from files, for days that Yahoo keeps current", "row")
+    filed = filed[~stale]
+
+    fetch = _Fetch(since)
+    places = [(rows, rows.groupby("ticker").indices) for rows in (held, filed)]
+    for number, ticker in enumerate(tickers, 1):
+        fetch.ticker(ticker, [rows.iloc[at[ticker]] for rows, at in places if ticker in at])
+        if number % 25 == 0 or number == len(tickers):
+            log.info("Yahoo: %d of %s", number, count(len(tickers), "ticker"))
+
+    result = fetch.result()
+    result.notes[:0] = notes
+    if held.empty and filed.empty and result.rows.empty:
+        if result.failed:
+            others = f" Likewise {count(len(result.failed) - 1, 'other ticker')}." * (len(result.failed) > 1)
+            raise ConnectionError(result.failed[0] + others)
+        raise InputError(f"Yahoo has no prices for {_named(tickers)}. Check the spelling, and any --since.")
+    rows = pd.concat([filed[~filed["ticker"].isin(result.whole)], result.rows])
+    rows = rows.drop_duplicates(["ticker", "date"], keep="last")
+    result.rows = rows.sort_values(["ticker", "date"], ignore_index=True)
+    return result
+
+
+class _Fetch:
+    """Gathers tickers one by one, and tells what happened to them in a few notes."""
+
+    def __init__(self, since: pd.Timestamp) -> None:
+        self.since = since
+        self.client = Client()
+        self.update = Update()
+        self.taken: list[pd.DataFrame] = []
+        self.dead: list[str] = []
+        self.restated: list[str] = []
+        self.remarks: dict[tuple[str, str], list[pd.DataFrame]] = defaultdict(list)
+
+    def ticker(self, ticker: str, parts: list[pd.DataFrame]) -> None:
+        """`parts` are the rows known already: those held, then those from files, less any that is empty."""
+        known = pd.concat(parts or [no_bars()]).set_index("date")[prices.NUMBERS]
+        try:
+            bars = self._bars(ticker, parts[0]["date"].iloc[-OVERLAP:].min() if parts else self.since)
+            if bars.empty:
+                self.dead.append(ticker)
+            elif parts and not _continues(known, bars):
+                self._take_whole(ticker, known)
+            else:
+                self.taken.append(_mark_news(known, bars))
+                self.update.whole += [] if parts else [ticker]
+        except ConnectionError as fault:
+            self.update.failed.append(f"Cannot fetch {ticker} from Yahoo: {fault}. Try again later.")
+
+    def result(self) -> Update:
+        notes = self.update.notes
+        if self.dead:
+            notes.append(f"Yahoo has no prices for {_named(self.dead)}: delisted, renamed or misspelt.")
+        if self.restated:
+            notes.append(f"Fetched {_named(self.restated)} whole: Yahoo has restated the prices held.")
+        for (message, noun), frames in self.remarks.items():
+            notes += describe(pd.concat(frames).drop_duplicates(["ticker", "date"]), message, noun)
+        if self.taken:  # reviewed with the overlap, so that a gap or jump after the last held day shows
+            rows, oddities = prices.finish(pd.concat(self.taken, ignore_index=True))
+            self.update.rows = rows.loc[rows["news"], prices.COLUMNS]
+            notes += oddities
+        return self.update
+
+    def _take_whole(self, ticker: str, known: pd.DataFrame) -> None:
+        log.info("%s was restated: fetching it whole", ticker)
+        bars = self._bars(ticker, known.index[0])
+        lost = known.index.difference(bars.index)
+        if known.index[-1] in lost or len(lost) > max(1, MAY_LOSE * len(known)):
+            self.update.failed.append(
+                f"Kept {ticker} as it was: Yahoo has restated it, but its whole history lacks {len(lost):,} "
+                f"of the {count(len(known), 'day')} held. Try again later, or ingest it under a new name."
+            )
+            return
+        self._remark(pd.DataFrame({"date": lost, "ticker": ticker}), "Dropped {} that Yahoo now lacks", "day")
+        self.taken.append(bars.assign(news=True).reset_index())
+        self.update.whole.append(ticker)
+        self.restated.append(ticker)
+
+    def _bars(self, ticker: str, start: pd.Timestamp) -> pd.DataFrame:
+        """The usable bars, by date."""
+        bars, unfinished = (rows.assign(ticker=ticker) for rows in self.client.bars(spell(ticker), start))
+        self._remark(unfinished, "Left out {}", "unfinished day")
+        bad = (bars[prices.PRICES] <= 0) | np.isinf(bars[prices.PRICES])
+        null, unpriced = bars["close"].isna(), bad[CLOSES].any(axis=1)
+        usable = ~null & ~unpriced
+        self._remark(bars[null], "Skipped {} with no close", "row")
+        self._remark(bars[unpriced & ~null], "Skipped {} whose close is not a positive price", "row")
+        self._remark(bars[usable & bad.any(axis=1)], "Emptied a non-positive open, high or low on {}", "day")
+        bars[prices.PRICES] = bars[prices.PRICES].mask(bad)
+        return bars[usable].set_index("date")
+
+    def _remark(self, rows: pd.DataFrame, message: str, noun: str) -> None:
+        if not rows.empty:
+            self.remarks[message, noun].append(rows[["ticker", "date"]])
+
+
+def _continues(known: pd.DataFrame, bars: pd.DataFrame) -> bool:
+    """Whether the bars share days with the known rows and agree on them, so that the two can be joined."""
+    shared = known.index.intersection(bars.index)
+    change = bars.loc[shared, CLOSES] / known.loc[shared, CLOSES] - 1
+    return len(shared) > 0 and not (change.abs() > TOLERANCE).any(axis=None)
+
+
+def _mark_news(known: pd.DataFrame, bars: pd.DataFrame) -> pd.DataFrame:
+    """The bars, with `news` true on new days and revised ones. A missing value never displaces a known."""
+    old = known.reindex(bars.index).astype("float64")
+    bars = bars.assign(volume=bars["volume"].mask((bars["volume"] == 0) & (old["volume"] > 0))).fillna(old)
+    same = np.isclose(bars[REVISABLE], old[REVISABLE], rtol=[*[TOLERANCE] * 3, 0], atol=0, equal_nan=True)
+    return bars.assign(news=old["close"].isna() | ~same.all(axis=1)).reset_index()
+
+
+def _named(tickers: Sequence[str], most: int = 50) -> str:
+    return ", ".join(tickers[:most]) + (f" and {len(tickers) - most:,} more" if len(tickers) > most else "")
