@@ -15,3 +15,9 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
     listing = f" Choose from: {', '.join(choices)}." if choices else " There are none yet."
     return InputError(f"Unknown {what} {name!r}.{hint}{listing}")
+
+
+def describe(error: BaseException) -> str:
+    """One message for a failure. Only an unforeseen one is worth naming by its type."""
+    foreseen = isinstance(error, InputError | OSError | FloatingPointError)
+    return str(error) if foreseen else f"{type(error).__name__}: {error}"

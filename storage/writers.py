@@ -1,5 +1,6 @@
 """Rows written for people and other programs: CSV, Parquet or JSON Lines, by the file's ending."""
 
+import io
 import json
 import os
 from collections.abc import Callable
@@ -7,18 +8,20 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from storage.errors import InputError
+from storage.plain import plain
 
 FORMULA = r"[\t\r]|\s*[=+\-@]"
 NUMBER = r" *[+-](?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?%?"
 
 
-def check_out(path: str | Path) -> None:
+def check_out(path: str | os.PathLike[str] | None) -> None:
     """Refuse a path that `write_rows` could not write. Call it before long work."""
+    if path is None:
+        return
     path = Path(path).expanduser()
     if path.is_dir():
         raise InputError(f"{path} is a folder. Give --out the name of a file, such as {path / 'rows.csv'}.")
@@ -30,18 +33,35 @@ def check_out(path: str | Path) -> None:
         raise InputError(f"Cannot write {path}: the folder {path.parent} is read-only. Choose another.")
 
 
-def write_rows(frame: pd.DataFrame, path: str | Path) -> None:
-    """Write the whole file, or leave what was there."""
+def write_rows(frame: pd.DataFrame, path: str | os.PathLike[str] | None) -> None:
+    """Write the whole file, or leave what was there. With no path, write nothing."""
+    if path is None:
+        return
     check_out(path)
     writer = WRITERS[Path(path).suffix.lower()]
     path = Path(path).expanduser().resolve()
     draft = path.with_name(f".{uuid4().hex}.tmp")
     try:
-        columns = {str(name): _plain(column) for name, column in frame.reset_index(drop=True).items()}
-        writer(pd.DataFrame(columns), draft)
+        writer(_typed(frame), draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def as_csv(frame: pd.DataFrame) -> str:
+    """What a `.csv` file of these rows would hold."""
+    text = io.StringIO()
+    _write_csv(_typed(frame), text)
+    return text.getvalue()
+
+
+def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
+    """The objects that a `.jsonl` file of these rows would hold."""
+    return plain(pa.Table.from_pandas(_typed(frame), preserve_index=False).to_pylist())
+
+
+def _typed(frame: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({str(name): _plain(column) for name, column in frame.reset_index(drop=True).items()})
 
 
 def _plain(column: pd.Series) -> pd.Series:
@@ -65,7 +85,7 @@ def _escaped(column: pd.Series) -> pd.Series:
     return cells.mask(cells.str.match(FORMULA) & ~cells.str.fullmatch(NUMBER), "'" + cells)
 
 
-def _write_csv(frame: pd.DataFrame, path: Path) -> None:
+def _write_csv(frame: pd.DataFrame, path: Path | io.StringIO) -> None:
     header = _escaped(pd.Series(frame.columns, dtype="str")).tolist()
     cells = pd.DataFrame({name: _escaped(column) for name, column in frame.items()})
     # The csv module quotes only the line breaks that its terminator holds, and a bare CR must be quoted.
@@ -83,13 +103,7 @@ def _write_jsonl(frame: pd.DataFrame, path: Path) -> None:
     """Not `to_json`, which rounds floats."""
     with path.open("w", encoding="utf-8", newline="\n") as file:
         for batch in pa.Table.from_pandas(frame, preserve_index=False).to_batches(10_000):
-            for row in batch.to_pylist():
-                finite = {name: _finite(value) for name, value in row.items()}
-                file.write(json.dumps(finite, ensure_ascii=False, default=str) + "\n")
-
-
-def _finite(value: Any) -> Any:
-    return None if isinstance(value, float) and not np.isfinite(value) else value
+            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in plain(batch.to_pylist()))
 
 
 WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {

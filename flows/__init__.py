@@ -1,0 +1,1 @@
+"""The application: commands, flows, steps, problems, reports and the fit loop."""

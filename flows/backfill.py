@@ -1,0 +1,74 @@
+"""The backfill flow: replay a span of days, refitting on what was known then."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+from flows.cluster import Cluster
+from flows.orchestration import flow, prefect_server, step
+from flows.problems import problem_of
+from flows.steps.arguments import Day, File, parse_day
+from flows.steps.replay import Replay, plan_replays
+from flows.steps.report import report
+from storage.plain import plain
+from storage.store import Location, Store
+from storage.writers import check_out, write_rows
+
+log = logging.getLogger("vigil")
+
+
+def backfill(
+    job: str,
+    *,
+    start: Day,
+    end: Day,
+    refit: str = "month",
+    membership: File | None = None,
+    device: str = "auto",
+    out: File | None = None,
+    store: Location = None,
+) -> dict[str, Any]:
+    """Replay `JOB` on each day from `start` to `end`, both included, with a new fit for each `refit` period.
+
+    It takes the job's settings and seed and nothing else, and leaves its champion alone. Finished
+    periods are stored as they come, so running it again goes on from where it stopped.
+    """
+    first, last = parse_day(start, "--from"), parse_day(end, "--to")
+    check_out(out)
+    replays = plan_replays(Store(store), job, first, last, refit, membership, device)
+
+    @flow(
+        name="vigil-backfill",
+        flow_run_name=f"{replays[0].version.name} {first} to {last}",
+        persist_result=False,
+    )
+    def run() -> dict[str, Any]:
+        refits = step(lambda: _refit(replays)).with_options(name="refit")()
+        scores = step(lambda: _score(replays, out)).with_options(name="score")()
+        return {"refit": refit, "refits": refits, "reused": len(replays) - refits, **scores}
+
+    with prefect_server():
+        result = run()
+    version, home = replays[0].version, replays[0].task.store
+    span = {"job": version.name, "version": version.number, "from": first, "to": last}
+    return plain(span | result | report(str(version), store=home.root))
+
+
+def _refit(replays: list[Replay]) -> int:
+    """Replay on Dask the periods that the store lacks. Returns how many that was."""
+    store = replays[0].task.store
+    wanted = [replay for replay in replays if not store.catalog.with_key(replay.entry)]
+    log.info("%d of %d periods are still to be replayed", len(wanted), len(replays))
+    with Cluster() as cluster:
+        for place, table in cluster.as_done(Replay.run, wanted, "Refitting"):
+            store.commit_once(wanted[place].entry, table)
+            log.info("Replayed %s to %s", wanted[place].period.first, wanted[place].period.last)
+    return len(wanted)
+
+
+def _score(replays: list[Replay], out: File | None) -> dict[str, Any]:
+    task, version = replays[0].task, replays[0].version
+    tables = {replay.period: task.store.rows_of(replay.entry) for replay in replays}
+    rows, scores = problem_of(version.kind).replayed(version, replace(task, as_of=None).rows.read(), tables)
+    write_rows(rows, out)
+    return {"rows": len(rows), **scores}

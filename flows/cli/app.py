@@ -1,0 +1,276 @@
+"""The commands."""
+
+from enum import StrEnum
+from functools import partial
+from importlib import metadata
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from flows.cli import options as o
+from flows.cli import printing
+from flows.cli.running import BAD_INPUT, fail, run
+
+app = Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+export = Typer(no_args_is_help=True, help="Take rows out of the store.")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(metadata.version("vigil"))
+        raise Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Print it and stop.")
+    ] = False,
+) -> None:
+    """Vigil keeps attention models current. Start with `vigil demo`."""
+
+
+@app.command(epilog="Example: vigil demo")
+def demo(
+    folder: Annotated[str, Argument(metavar="[DIR]", help="Where to write it.")] = "vigil-demo",
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write a sample project and run its night, offline and on real data."""
+    run("flows.demo:demo", folder, store=store, as_json=as_json, printer=printing.night)
+
+
+@app.command(epilog="Example: vigil ingest tickets tickets.xlsx --label-column Queue")
+def ingest(
+    context: Context,
+    name: Annotated[str, Argument(metavar="NAME", help="The dataset.")],
+    sources: Annotated[
+        list[str],
+        Argument(metavar="SOURCE...", help="Files, folders, archives, URLs, yahoo:AAPL,MSFT or nltk:NAME."),
+    ],
+    append: Annotated[
+        bool, Option("--append", help="Add to the rows held, in place of replacing them.")
+    ] = False,
+    split: Annotated[
+        str | None, Option(metavar="A/B/C", help="Train, valid and test shares; 80/10/10 at first.")
+    ] = None,
+    id: Annotated[str | None, Option("--id", metavar="COLUMN", help="Identifies a row.")] = None,
+    group: Annotated[
+        str | None, Option("--group", metavar="COLUMN", help="Its equal values share a split.")
+    ] = None,
+    since: Annotated[str | None, Option(metavar="DATE", help="The first day to fetch from Yahoo.")] = None,
+    kind: o.Kind = None,
+    text_column: o.TextColumn = None,
+    label_column: o.LabelColumn = None,
+    date_column: o.DateColumn = None,
+    ticker_column: o.TickerColumn = None,
+    close_column: o.CloseColumn = None,
+    ticker: o.Ticker = None,
+    encoding: o.Encoding = None,
+    date_format: o.DateFormat = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Make a version of a dataset. Unchanged content makes none."""
+    given = {"append": append, "split": split, "store": store, **o.reading(context)}
+    run("flows.steps.ingest:ingest", name, *sources, **given, as_json=as_json, printer=printing.ingested)
+
+
+@app.command(epilog="Example: vigil train tickets --job routing --set epochs=20")
+def train(
+    dataset: o.Dataset,
+    model: Annotated[str | None, Option("--model", metavar="MODEL", help="See `vigil list models`.")] = None,
+    job: Annotated[
+        str | None, Option("--job", metavar="JOB", help="Its name; DATASET-MODEL by default.")
+    ] = None,
+    pairs: Annotated[
+        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. Repeat it.")
+    ] = None,
+    seed: Annotated[int, Option(metavar="N", help="On a CPU, the same seed gives the same model.")] = 0,
+    device: o.Device = "auto",
+    test_from: Annotated[str | None, Option(metavar="DATE", help="Prices: the first day to test on.")] = None,
+    as_of: o.AsOf = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Train a version of a job, score it beside the baselines, gate it and report."""
+    for pair in pairs or []:
+        if "=" not in pair:
+            raise fail(f"--set {pair}: write KEY=VALUE, as in --set epochs=20.", BAD_INPUT, as_json)
+    run(
+        "flows.steps.train:train",
+        dataset,
+        model=model,
+        job=job,
+        settings=dict(map(str.strip, pair.split("=", 1)) for pair in pairs or []),
+        seed=seed,
+        device=device,
+        test_from=test_from,
+        as_of=as_of,
+        store=store,
+        as_json=as_json,
+        printer=printing.trained,
+    )
+
+
+@app.command(epilog="Example: vigil predict routing inbox.csv --out routed.csv")
+def predict(
+    context: Context,
+    job: o.Job,
+    inputs: Annotated[
+        list[str] | None, Argument(metavar="[INPUT]...", help="Files, folders, archives or URLs.")
+    ] = None,
+    text: Annotated[list[str] | None, Option("--text", metavar="TEXT", help="A document. Repeat it.")] = None,
+    probabilities: Annotated[bool, Option("--probabilities", help="Add every class's probability.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Add the words that drove each decision.")] = False,
+    out: o.Out = None,
+    text_column: o.TextColumn = None,
+    encoding: o.Encoding = None,
+    separator: o.Separator = None,
+    sheet: o.Sheet = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Classify documents: a row for each, with its prediction and confidence."""
+    run(
+        "flows.steps.use:predict",
+        job,
+        *inputs or [],
+        text=text or None,
+        probabilities=probabilities,
+        explain=explain,
+        out=out,
+        store=store,
+        **o.reading(context),
+        as_json=as_json,
+        printer=printing.rows(out),
+    )
+
+
+@app.command(epilog="Example: vigil forecast next-day --horizon 5 --quantiles 0.01,0.5,0.99")
+def forecast(
+    job: o.Job,
+    as_of: o.AsOf = None,
+    horizon: Annotated[
+        int | None, Option(metavar="H", help="Trading days ahead, 1 to 20; the job's by default.")
+    ] = None,
+    quantiles: Annotated[str | None, Option(metavar="LEVELS", help="From 0.01 to 0.99, with commas.")] = None,
+    out: o.Out = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Forecast every ticker's price as quantiles, and store the forecast."""
+    given = {"as_of": as_of, "horizon": horizon, "quantiles": quantiles, "out": out, "store": store}
+    run("flows.steps.use:forecast", job, **given, as_json=as_json, printer=printing.rows(out))
+
+
+@app.command(epilog="Example: vigil evaluate routing@3 tickets-march")
+def evaluate(job: o.Job, dataset: o.Dataset, store: o.Store = None, as_json: o.Json = False) -> None:
+    """Score a stored version on other data."""
+    run("flows.steps.use:evaluate", job, dataset, store=store, as_json=as_json, printer=printing.evaluated)
+
+
+@app.command(epilog="Example: vigil nightly --config desk/vigil.toml")
+def nightly(
+    config: Annotated[str, Option("--config", metavar="FILE", help="The project.")] = "vigil.toml",
+    as_of: o.AsOf = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Ingest, retrain what changed, gate, forecast, score and report."""
+    run("flows.nightly:nightly", config, as_of=as_of, store=store, as_json=as_json, printer=printing.night)
+
+
+@app.command(epilog="Example: vigil backfill next-day --from 2022-01-01 --to 2024-12-31 --refit year")
+def backfill(
+    job: o.Job,
+    start: Annotated[str, Option("--from", metavar="DATE", help="The first day to replay.")],
+    end: Annotated[str, Option("--to", metavar="DATE", help="The last.")],
+    refit: Annotated[str, Option(metavar="INTERVAL", help="day, week, month, quarter or year.")] = "month",
+    membership: Annotated[
+        str | None, Option(metavar="FILE", help="Keep to each day's index members.")
+    ] = None,
+    device: o.Device = "auto",
+    out: o.Out = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Replay past days, refitting on what was known then. Run it again to resume."""
+    given = {
+        "start": start,
+        "end": end,
+        "refit": refit,
+        "membership": membership,
+        "device": device,
+        "out": out,
+    }
+    run("flows.backfill:backfill", job, **given, store=store, as_json=as_json, printer=printing.backfilled)
+
+
+@app.command(epilog="Example: vigil report routing@2")
+def report(
+    job: Annotated[
+        str | None, Argument(metavar="[JOB[@N]]", help="By default, every job's champion.")
+    ] = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Write a report and print its path."""
+    run("flows.steps.report:report", job, store=store, as_json=as_json, printer=printing.reported)
+
+
+class Listing(StrEnum):
+    datasets = "datasets"
+    jobs = "jobs"
+    models = "models"
+
+
+@app.command("list", epilog="Example: vigil list datasets")
+def list_(
+    what: Annotated[Listing, Argument(metavar="[datasets|jobs|models]")] = Listing.jobs,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """List the store's datasets or jobs, or the models and their settings."""
+    if what == Listing.models:
+        run("flows.steps.look:list_models", as_json=as_json, printer=printing.models)
+        return
+    datasets = partial(printing.lines, columns=["name", "version", "kind", "rows", "time"])
+    printer = printing.jobs if what == Listing.jobs else datasets
+    run(f"flows.steps.look:list_{what}", store=store, as_json=as_json, printer=printer)
+
+
+@app.command(epilog="Example: vigil show routing@2")
+def show(
+    name: Annotated[str, Argument(metavar="NAME[@N]", help="A job or a dataset.")],
+    dataset: Annotated[bool, Option("--dataset", help="The dataset, where a job has the same name.")] = False,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Show a version of a job or a dataset, and its history."""
+    run("flows.steps.look:show", name, dataset=dataset, store=store, as_json=as_json, printer=printing.shown)
+
+
+@export.command("dataset", epilog="Example: vigil export dataset tickets@2 --out tickets.parquet")
+def export_dataset(
+    name: o.Dataset, out: o.Out = None, store: o.Store = None, as_json: o.Json = False
+) -> None:
+    """Write a dataset's rows as they are stored."""
+    run(
+        "flows.steps.export:export_dataset",
+        name,
+        out=out,
+        store=store,
+        as_json=as_json,
+        printer=printing.rows(out),
+    )
+
+
+app.add_typer(export, name="export")

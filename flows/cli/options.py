@@ -1,0 +1,45 @@
+"""Arguments and flags that several commands share."""
+
+from typing import Annotated, Any
+
+from typer import Argument, Context, Option
+
+from flows.steps.arguments import READ_OPTIONS
+
+Store = Annotated[
+    str | None,
+    Option("--store", metavar="DIR", help="The store. By default VIGIL_STORE, or else ./vigil-store."),
+]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+Out = Annotated[
+    str | None, Option("--out", metavar="FILE", help="Write the rows to a .csv, .parquet or .jsonl file.")
+]
+AsOf = Annotated[str | None, Option("--as-of", metavar="DATE", help="Hide rows dated after this day.")]
+Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
+Job = Annotated[str, Argument(metavar="JOB[@N]", help="A job's champion, or its version N.")]
+Dataset = Annotated[
+    str, Argument(metavar="DATASET[@N]", help="A dataset's latest version, or its version N.")
+]
+
+
+def _reading(flag: str, metavar: str, says: str) -> Any:
+    return Option(flag, metavar=metavar, help=says, rich_help_panel="Reading (all inferred unless given)")
+
+
+Kind = Annotated[str | None, _reading("--kind", "KIND", "text or prices.")]
+TextColumn = Annotated[str | None, _reading("--text-column", "COLUMN", "The documents.")]
+LabelColumn = Annotated[str | None, _reading("--label-column", "COLUMN", "Their classes.")]
+DateColumn = Annotated[str | None, _reading("--date-column", "COLUMN", "Each row's day.")]
+TickerColumn = Annotated[str | None, _reading("--ticker-column", "COLUMN", "Each row's ticker.")]
+CloseColumn = Annotated[str | None, _reading("--close-column", "COLUMN", "The closing price.")]
+Ticker = Annotated[str | None, _reading("--ticker", "NAME", "Names a series that has no ticker column.")]
+Encoding = Annotated[str | None, _reading("--encoding", "NAME", "Such as cp1252, if the file is not UTF-8.")]
+DateFormat = Annotated[str | None, _reading("--date-format", "FORMAT", "Such as %d/%m/%Y.")]
+Separator = Annotated[str | None, _reading("--separator", "CHAR", "One character, or tab.")]
+Decimal = Annotated[str | None, _reading("--decimal", "CHAR", "The decimal mark: . or ,")]
+Sheet = Annotated[str | None, _reading("--sheet", "NAME", "The Excel sheet.")]
+
+
+def reading(context: Context) -> dict[str, Any]:
+    """The flags of this command that the readers take."""
+    return {name: value for name, value in context.params.items() if name in READ_OPTIONS}

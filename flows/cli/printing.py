@@ -1,0 +1,181 @@
+"""Results as people read them. Users' text is printed as text, never as markup."""
+
+import sys
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from flows.reports.figures import HEADLINES, figure
+
+Result = Mapping[str, Any]
+SHOWN_ROWS = 50  # in a terminal
+PIPED_WIDTH = 200
+
+
+def table(columns: Sequence[str], lines: Iterable[Sequence[Any]]) -> None:
+    drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    cells = [list(line) for line in lines]
+    for place, name in enumerate(columns):
+        numbers = any(isinstance(line[place], int | float) for line in cells)
+        drawn.add_column(Text(name), justify="right" if numbers else "left", overflow="fold")
+    for line in cells:
+        drawn.add_row(*(Text(cell if isinstance(cell, str) else figure(cell)) for cell in line))
+    Console(width=None if sys.stdout.isatty() else PIPED_WIDTH).print(drawn)
+
+
+def notes(lines: Iterable[str]) -> None:
+    for line in lines:
+        print(f"Note: {line}")
+
+
+def scores(by_name: Mapping[str, Result | None]) -> None:
+    known = {name: values for name, values in by_name.items() if values}
+    metrics = [metric for metric in HEADLINES if any(metric in values for values in known.values())]
+    if known:
+        table(["", *metrics], ([name, *map(values.get, metrics)] for name, values in known.items()))
+
+
+def rows(out: str | None) -> Callable[[Any], None]:
+    """A table in a terminal, CSV in a pipe, or only a count where the rows went to a file."""
+
+    def printer(frame: Any) -> None:
+        from storage.writers import as_csv, as_records
+
+        if out:
+            print(f"Wrote {len(frame):,} {'row' if len(frame) == 1 else 'rows'} to {out}")
+        elif not sys.stdout.isatty():
+            sys.stdout.write(as_csv(frame))
+        else:
+            table(
+                list(frame.columns), (map(_short, row.values()) for row in as_records(frame.head(SHOWN_ROWS)))
+            )
+            if len(frame) > SHOWN_ROWS:
+                print(
+                    f"These are the first {SHOWN_ROWS} of {len(frame):,} rows. Write them all with --out FILE."
+                )
+
+    return printer
+
+
+def _short(cell: Any) -> Any:
+    if not isinstance(cell, str):
+        return cell
+    line = "".join(sign if sign.isprintable() else " " for sign in cell[:80])
+    return line + "…" * (len(cell) > 80)
+
+
+def ingested(result: Result) -> None:
+    state = "" if result["changed"] else ", unchanged"
+    print(f"{result['dataset']}@{result['version']}: {result['rows']:,} rows of {result['kind']}{state}")
+    notes(result["notes"])
+    for message in result.get("failed", []):
+        print(f"Error: {message}", file=sys.stderr)
+
+
+def trained(result: Result) -> None:
+    print(
+        f"{result['job']}@{result['version']}: {result['model']} on {result['dataset']}@{result['dataset_version']}, "
+        f"{result['parameters']:,} parameters, {result['seconds']:.0f} s"
+    )
+    if split := result["scored_on"]:
+        own = {f"{result['model']} alone": result["parts"].get(result["model"])}
+        own["blend" if result["parts"] else result["model"]] = result["metrics"][split]
+        print(f"Scores on {'test' if split == 'test' else 'validation'} rows:")
+        scores({**own, **{f"{name} (baseline)": values for name, values in result["baselines"].items()}})
+    print(f"{'Champion.' if result['champion'] else 'Not the champion.'} {result['verdict']['reason']}")
+    notes(result["notes"])
+    if "report" in result:
+        reported(result)
+
+
+def reported(result: Result) -> None:
+    print(f"Report: {result['report']}")
+
+
+def evaluated(result: Result) -> None:
+    names = f"{result['job']}@{result['version']} on {result['dataset']}@{result['dataset_version']}"
+    print(f"{names}: {result['rows']:,} rows")
+    own = {"all rows": result["metrics"]}
+    if result.get("metrics_unlearned") != result["metrics"]:
+        own["metrics_unlearned"] = result.get("metrics_unlearned")
+    scores({**own, **result.get("baselines", {})})
+    notes(result["notes"])
+
+
+def night(result: Result) -> None:
+    for dataset in result["datasets"]:
+        ingested(dataset)
+    for job in result["jobs"]:
+        print()
+        if job["trained"]:
+            trained(job)
+        else:
+            print(f"{job['job']}: not retrained.")
+            if "report" in job:
+                reported(job)
+        if "forecast" in job:
+            print(f"Forecast from {job['as_of']}: {job['forecast']}")
+    if result["failed"]:
+        print("\nThe night partly failed:", *result["failed"], sep="\n  ")
+
+
+def backfilled(result: Result) -> None:
+    print(
+        f"{result['job']}, {result['from']} to {result['to']}: {result['rows']:,} rows. "
+        f"Periods replayed now: {result['refits']}. Already stored: {result['reused']}."
+    )
+    periods = {f"{period['from']} to {period['to']}": period["metrics"] for period in result["periods"]}
+    scores({**periods, "all": result["metrics"], "naive (baseline)": result.get("naive")})
+    reported(result)
+
+
+def shown(result: Result) -> None:
+    if "job" in result:
+        trained(result)
+        facts = {name: result[name] for name in ("cutoff", "seed", "code")} | result["settings"]
+        history = ["version", "time", "won", "rule"]
+    else:
+        ingested({**result, "changed": True})
+        facts = {"columns": result["columns"], **result["summary"], **result["options"]}
+        history = ["version", "time", "rows"]
+    print()
+    table(["", ""], ([name, _listed(value)] for name, value in facts.items() if value is not None))
+    print()
+    lines(result["history"], history)
+
+
+def _listed(value: Any) -> str:
+    if isinstance(value, dict):
+        value = [f"{name} {count:,}" for name, count in value.items()]
+    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def lines(results: Sequence[Result], columns: Sequence[str]) -> None:
+    def cell(result: Result, name: str) -> Any:
+        return result[name][:16].replace("T", " ") + " UTC" if name == "time" else result[name]
+
+    if results:
+        table(columns, ([cell(result, name) for name in columns] for result in results))
+    else:
+        print("There are none yet.")
+
+
+def jobs(results: Sequence[Result]) -> None:
+    def headline(job: Result) -> str:
+        metric = job["metric"]
+        return f"{metric} {figure(job['metrics'][job['scored_on']][metric])}" if metric else ""
+
+    columns = ["name", "model", "dataset", "champion", "versions", "score", "time"]
+    lines([{**job, "score": headline(job)} for job in results], columns)
+
+
+def models(results: Sequence[Result]) -> None:
+    for model in results:
+        print(f"{model['name']} ({'the default ' * model['default']}for {model['kind']}): {model['summary']}")
+        settings = {**model["settings"], "preset": "|".join(["default", *model["presets"]])}
+        typed = " ".join(f"{name}={'auto' if value is None else value}" for name, value in settings.items())
+        Console().print(Text(typed), end="\n\n")

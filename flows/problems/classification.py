@@ -1,0 +1,126 @@
+"""Scores and diagnoses of a classifier, from a frame of `label`, `prediction` and `confidence`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from storage.records import Scores
+
+Z95 = 1.959964
+RESAMPLES = 500
+BINS = 10
+PRECISIONS = (0.9, 0.95, 0.98, 0.99)
+LEAST_AUTOMATED = 10  # rows behind a threshold
+
+
+def decide(probabilities: np.ndarray, classes: list[str]) -> pd.DataFrame:
+    """The likeliest class of each row, and its probability."""
+    prediction = pd.Series(np.array(classes, object)[probabilities.argmax(1)], dtype="str")
+    return pd.DataFrame({"prediction": prediction, "confidence": probabilities.max(1).astype(float)})
+
+
+def confusion(rows: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+    """The classes, commonest first, and the counts with a row for each true class."""
+    support = rows["label"].value_counts()
+    classes = sorted({*support.index, *rows["prediction"]}, key=lambda name: (-support.get(name, 0), name))
+    true, guessed = (pd.Index(classes).get_indexer(rows[name]) for name in ("label", "prediction"))
+    counts = np.bincount(true * len(classes) + guessed, minlength=len(classes) ** 2)
+    return classes, counts.reshape(len(classes), -1)
+
+
+def score(rows: pd.DataFrame) -> Scores:
+    counts = confusion(rows)[1]
+    return _scores(counts.diagonal(), counts.sum(1), counts.sum(0))
+
+
+def _scores(hits: np.ndarray, true: np.ndarray, guessed: np.ndarray) -> Scores:
+    seen = true + guessed > 0
+    return {
+        "accuracy": float(hits.sum() / true.sum()),
+        "balanced_accuracy": float(np.mean(hits[true > 0] / true[true > 0])),
+        "macro_f1": float(np.mean(2 * hits[seen] / (true + guessed)[seen])),
+    }
+
+
+def wilson(hits: float, rows: float) -> list[float] | None:
+    """A 95% interval for a share."""
+    if not rows:
+        return None
+    centre, half = hits + Z95**2 / 2, Z95 * np.sqrt(hits * (rows - hits) / rows + Z95**2 / 4)
+    return [float(np.clip((centre + side * half) / (rows + Z95**2), 0, 1)) for side in (-1, 1)]
+
+
+def intervals(rows: pd.DataFrame) -> dict[str, list[float] | None]:
+    """95% intervals: Wilson's for accuracy, and a bootstrap of the rows for the others."""
+    counts = confusion(rows)[1]
+    true, guessed = counts.nonzero()
+    draws = np.random.default_rng(0).multinomial(len(rows), counts[true, guessed] / len(rows), RESAMPLES)
+
+    def totals(classes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        return np.bincount(classes, weights, len(counts))
+
+    resampled = pd.DataFrame(
+        _scores(totals(true, draw * (true == guessed)), totals(true, draw), totals(guessed, draw))
+        for draw in draws
+    )
+    bounds = {name: column.quantile([0.025, 0.975]).tolist() for name, column in resampled.items()}
+    return {**bounds, "accuracy": wilson(counts.trace(), len(rows))}
+
+
+def lead(right: np.ndarray, rival_right: np.ndarray) -> dict[str, Any]:
+    """How far one classifier's accuracy is above another's on the same rows, with a 95% interval.
+
+    The interval is Agresti and Min's for paired shares, which stays honest when few rows differ.
+    """
+    wins, losses = (right & ~rival_right).sum() + 0.5, (~right & rival_right).sum() + 0.5
+    rows = len(right) + 2
+    half = Z95 * np.sqrt(wins + losses - (wins - losses) ** 2 / rows) / rows
+    centre = (wins - losses) / rows
+    difference = float(right.mean() - rival_right.mean())
+    return {"difference": difference, "interval": [float(centre - half), float(centre + half)]}
+
+
+def by_class(rows: pd.DataFrame) -> list[dict[str, Any]]:
+    classes, counts = confusion(rows)
+    return [
+        {
+            "label": label,
+            "rows": int(true),
+            "precision": float(hits / guessed) if guessed else None,
+            "recall": float(hits / true) if true else None,
+            "recall_interval": wilson(hits, true),
+            "f1": float(2 * hits / (true + guessed)),
+        }
+        for label, hits, true, guessed in zip(
+            classes, counts.diagonal(), counts.sum(1), counts.sum(0), strict=True
+        )
+    ]
+
+
+def calibration(rows: pd.DataFrame) -> dict[str, Any]:
+    """Accuracy against confidence in bins of equal width, and the mean gap between them."""
+    marked = rows.assign(accuracy=rows["label"] == rows["prediction"])
+    groups = marked.groupby(np.minimum(rows["confidence"] * BINS, BINS - 1).astype(int))
+    bins = groups[["confidence", "accuracy"]].mean().assign(rows=groups.size())
+    gap = np.average((bins["confidence"] - bins["accuracy"]).abs(), weights=bins["rows"])
+    return {"error": float(gap), "bins": bins.to_dict("records")}
+
+
+def automation(
+    choosing: pd.DataFrame, checking: pd.DataFrame, precisions: list[float]
+) -> list[dict[str, Any]]:
+    """For each precision, the lowest confidence that reaches it in `choosing`, and how it fares in `checking`."""
+    ranked = choosing.sort_values("confidence", ascending=False)
+    taken = np.arange(1, len(ranked) + 1)
+    reached = (ranked["label"] == ranked["prediction"]).to_numpy().cumsum() / taken
+    cuts = ~ranked["confidence"].duplicated(keep="last").to_numpy() & (taken >= LEAST_AUTOMATED)
+    table = []
+    for precision in precisions:
+        thresholds = ranked["confidence"][cuts & (reached >= precision)]
+        threshold = float(thresholds.min()) if len(thresholds) else None
+        sure = checking[checking["confidence"] >= (np.inf if threshold is None else threshold)]
+        achieved = float((sure["label"] == sure["prediction"]).mean()) if len(sure) else None
+        share = len(sure) / len(checking)
+        table.append({"precision": precision, "threshold": threshold, "share": share, "achieved": achieved})
+    return table

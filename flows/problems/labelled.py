@@ -1,0 +1,102 @@
+"""Appending and splitting rows that have an input and a label."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+
+from flows.problems.base import Identity
+from storage.errors import InputError
+
+SPLITS = ("train", "valid", "test")
+
+
+def merge(
+    held: pd.DataFrame | None, incoming: pd.DataFrame, column: str, identity: Identity, append: bool
+) -> tuple[pd.DataFrame, list[str]]:
+    """The next version's rows, each with a split. `column` holds the input."""
+    for flag, name in (("--id", identity.id), ("--group", identity.group)):
+        if name and name not in incoming:
+            raise InputError(f"The dataset uses the column {name!r} for {flag}, and these sources lack it.")
+    held = incoming[:0] if held is None else held
+    notes: list[str] = []
+    if append and len(held):
+        known = _keys(incoming, column, identity.id).isin(_keys(held, column, identity.id))
+        held, notes = _relabel(held, incoming[known], column, identity)
+        incoming = incoming[~known]
+    kept = held if append else held[:0]
+    incoming = incoming.assign(split=_splits(incoming, held, kept, column, identity))
+    return (pd.concat([kept, incoming], ignore_index=True) if len(kept) else incoming), notes
+
+
+def _keys(rows: pd.DataFrame, column: str, name: str | None) -> pd.Series:
+    """Each row's value under `name` where it has one, else its input."""
+    inputs = "=" + rows[column]
+    return ("#" + rows[name].astype("str")).fillna(inputs) if name in rows else inputs
+
+
+def _relabel(
+    held: pd.DataFrame, again: pd.DataFrame, column: str, identity: Identity
+) -> tuple[pd.DataFrame, list[str]]:
+    """`held`, with the labels of the rows that came `again`."""
+    if again.empty:
+        return held, []
+    keys, offered = _keys(held, column, identity.id), _keys(again, column, identity.id)
+    labels = again["label"].groupby(offered)
+    # One label goes to every copy of its row. Copies that disagree pair off in order.
+    agreed = keys.map(labels.first()[labels.nunique() == 1])
+    in_order = (
+        again["label"].set_axis([offered, labels.cumcount()]).reindex([keys, keys.groupby(keys).cumcount()])
+    )
+    label = agreed.fillna(in_order.set_axis(held.index)).fillna(held["label"]).astype("str")
+    changed = (label.notna() & (label != held["label"])).sum()
+    notes = [f"Rows already held, and not added again: {len(again):,}. Labels changed: {changed:,}."]
+    if edited := (~again[column].isin(held[column])).sum():
+        notes.append(
+            f"Rows with a known id but another {column}, which keep the one held: {edited:,}. "
+            "Ingest without --append to replace them."
+        )
+    return held.assign(label=label), notes
+
+
+def _splits(
+    rows: pd.DataFrame, held: pd.DataFrame, kept: pd.DataFrame, column: str, identity: Identity
+) -> pd.Series:
+    """The split that the source gives; else the one held; else one drawn from a hash of the row's unit."""
+    given = rows["split"]
+    carved = (given == "train") & ~(given == "valid").any()  # validation comes out of train
+    free = given.isna() | carved
+    units = _units(rows, column, identity.group)
+
+    def earlier(among: pd.DataFrame) -> pd.Series:
+        def by(keys: pd.Series, held_keys: pd.Series) -> pd.Series:
+            return keys.map(among["split"].groupby(held_keys).first()).astype("str")
+
+        own = by(_keys(rows, column, identity.id), _keys(among, column, identity.id))
+        return own.fillna(by(units, _units(among, column, identity.group)))
+
+    settled = given.mask(free, earlier(held).mask(carved, earlier(held[held["split"] != "test"])))
+    train, valid, test = identity.split
+    point = np.array([_uniform(unit) for unit in units]) * np.where(
+        carved, train + valid, train + valid + test
+    )
+    drawn = np.array(SPLITS)[np.searchsorted([train, train + valid], point, side="right")]
+
+    # Every class is learned: the first row of one that has no training row goes there, with its unit.
+    taught = pd.concat([rows["label"][settled == "train"], kept["label"][kept["split"] == "train"]])
+    untaught = rows["label"][settled.isna() & ~rows["label"].isin(taught)].dropna()
+    drawn[units.isin(units[untaught.drop_duplicates().index])] = "train"
+    return settled.fillna(pd.Series(drawn, rows.index, dtype="str"))
+
+
+def _units(rows: pd.DataFrame, column: str, group: str | None) -> pd.Series:
+    """What must stay in one split: a group, or inputs that are equal but for case and spacing."""
+    return _keys(rows.assign(**{column: plain(rows[column])}), column, group)
+
+
+def plain(inputs: pd.Series) -> pd.Series:
+    return pd.Series([" ".join(value.lower().split()) for value in inputs], inputs.index, dtype="str")
+
+
+def _uniform(unit: str) -> float:
+    return int.from_bytes(hashlib.blake2b(unit.encode(), digest_size=6).digest()) / 2**48

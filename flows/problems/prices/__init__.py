@@ -1,0 +1,1 @@
+"""Forecasting daily prices."""

@@ -1,0 +1,43 @@
+"""What a model of prices must do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from flows.problems import model_of, settings_of
+from flows.problems.base import Task
+from flows.problems.prices.panel import Panel
+from sequence.forecasting.config import LEVELS, MAX_HORIZON, MAX_LEVEL, MIN_LEVEL
+from storage.blobs import Arrays
+from storage.records import ModelVersion
+
+KEPT_LEVELS = (MIN_LEVEL, *LEVELS, MAX_LEVEL)  # in every stored forecast, so that it can be scored
+SCORED = slice(1, -1)  # the place of LEVELS among them
+
+
+class Forecaster(ABC):
+    parameters = 0
+    longest = MAX_HORIZON  # the furthest day that it can forecast
+    curve: Sequence[dict[str, Any]] = ()
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, task: Task, learn: Panel, check: Panel | None = None, trial: Any = None) -> "Forecaster":
+        """Learn. A refit has no days to check against, and takes its choices from the `trial` fit."""
+
+    @abstractmethod
+    def quantiles(self, panel: Panel, levels: Sequence[float], horizons: Sequence[int]) -> np.ndarray:
+        """Log returns (len(panel), len(horizons), len(levels)) that never fall as the level rises."""
+
+    def save(self) -> Arrays:
+        raise NotImplementedError("Only a model in the table is stored.")
+
+    @classmethod
+    def load(cls, settings: Any, arrays: Arrays) -> Self:
+        raise NotImplementedError("Only a model in the table is stored.")
+
+
+def load(version: ModelVersion, blobs: Mapping[str, Arrays], fit: str = "served") -> Forecaster:
+    return model_of("prices", version.model).load().load(settings_of(version), blobs[fit])

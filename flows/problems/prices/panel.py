@@ -1,0 +1,122 @@
+"""The bars of many tickers and their windows. Dask workers import this, so it does not import torch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property, partial
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from flows.problems.base import Task
+from sequence.forecasting.windows import Windows, make_windows
+from storage.blobs import Arrays, Cache
+from storage.rows import Rows
+
+Day = date | np.datetime64
+PARTITION = 100_000  # bars, in whole tickers
+WINDOW_FORMAT = 1  # part of the cache's key: raise it when windows are made differently
+HALT = 7  # days beyond the usual span of a horizon; a target further off is not that horizon's return
+
+
+@dataclass(frozen=True)
+class Panel:
+    bars: pd.DataFrame  # sorted by ticker and date
+    windows: Windows
+    row: np.ndarray  # (N,) the row in `bars` of each window's origin, rising
+
+    @classmethod
+    def build(cls, bars: pd.DataFrame, since: Day | None = None) -> "Panel":
+        """In this process, with the windows whose origin is `since` or later."""
+        return cls._of(bars, [_windows(bars, since)])
+
+    @classmethod
+    def prepare(cls, task: Task, bars: pd.DataFrame) -> "Panel":
+        """On the task's workers, which read the same `bars` from the store."""
+        starts = _starts(bars)[:-1]
+        groups = bars["ticker"].iloc[starts].groupby(starts // PARTITION)
+        partitions = [task.rows.where(("ticker", "in", tickers.tolist())) for _, tickers in groups]
+        return cls._of(
+            bars, task.workers.map(partial(_cached, task.features), partitions, f"{task.job}: windows")
+        )
+
+    @classmethod
+    def _of(cls, bars: pd.DataFrame, parts: list[Arrays]) -> "Panel":
+        windows = Windows.concatenate([Windows.from_dict(part) for part in parts])
+        counts = np.concatenate([part["counts"] for part in parts])
+        return cls(bars, windows, np.repeat(_starts(bars)[:-1], counts) + windows.origin)
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    @cached_property
+    def dates(self) -> np.ndarray:
+        """Of the bars."""
+        return bars_dates(self.bars)
+
+    def at_origins(self, column: str) -> np.ndarray:
+        return self.bars[column].iloc[self.row].to_numpy()
+
+    def target_days(self, horizon: int) -> np.ndarray:
+        """The day of each window's target, which means nothing where the target is unknown."""
+        return self.dates[np.minimum(self.row + horizon, len(self.dates) - 1)]
+
+    def take(self, index: np.ndarray | slice) -> "Panel":
+        return Panel(self.bars, self.windows.take(index), self.row[index])
+
+    def between(self, after: Day | None, until: Day) -> "Panel":
+        """As it was known on the day `until`, with only the targets that fall later than `after`."""
+        visible = self.dates <= np.datetime64(until)
+        targets = self.windows.targets.copy()
+        for horizon, column in enumerate(targets.T, 1):
+            days = self.target_days(horizon)
+            column[(days > np.datetime64(until)) | (days <= np.datetime64(after or "NaT", "D"))] = np.nan
+        useful = ~np.isnan(targets).all(1)
+        windows = replace(self.windows, targets=targets).take(useful)
+        return Panel(
+            self.bars[visible].reset_index(drop=True), windows, (visible.cumsum() - 1)[self.row[useful]]
+        )
+
+    def scored(self, horizon: int, after: Day | None = None, until: Day | None = None) -> "Panel":
+        """The windows whose target at `horizon` is known, and falls in this span."""
+        days = self.target_days(horizon)
+        outside = (days <= np.datetime64(after or "NaT", "D")) | (days > np.datetime64(until or "NaT", "D"))
+        return self.take(~np.isnan(self.windows.targets[:, horizon - 1]) & ~outside)
+
+    def series(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+        """Each ticker, its adjusted closes, and the origins of its windows among them."""
+        adjusted = self.bars["adj_close"].to_numpy()
+        for start, stop in pairwise(_starts(self.bars)):
+            first, last = np.searchsorted(self.row, [start, stop])
+            yield self.bars["ticker"].iloc[start], adjusted[start:stop], self.row[first:last] - start
+
+
+def bars_dates(bars: pd.DataFrame) -> np.ndarray:
+    return bars["date"].to_numpy().astype("datetime64[D]")
+
+
+def _starts(bars: pd.DataFrame) -> np.ndarray:
+    """Each ticker's first row, and then the number of rows."""
+    return np.append(np.flatnonzero(bars["ticker"] != bars["ticker"].shift()), len(bars))
+
+
+def _cached(cache: Cache, rows: Rows) -> Arrays:
+    return cache.fetch("windows", [WINDOW_FORMAT, rows.key], lambda: _windows(rows.read(), None))
+
+
+def _windows(bars: pd.DataFrame, since: Day | None) -> Arrays:
+    columns = [bars[name].to_numpy() for name in ("open", "high", "low", "close", "adj_close", "volume")]
+    dates, parts = bars_dates(bars), []
+    for start, stop in pairwise(_starts(bars)):
+        days = dates[start:stop]
+        windows = make_windows(*(column[start:stop] for column in columns))
+        if since is not None:
+            windows = windows.take(days[windows.origin] >= np.datetime64(since))
+        horizons = np.arange(1, windows.targets.shape[1] + 1)
+        spans = (
+            days[np.minimum(windows.origin[:, None] + horizons, len(days) - 1)] - days[windows.origin, None]
+        )
+        windows.targets[spans.astype(int) > horizons * 7 / 5 + HALT] = np.nan
+        parts.append(windows)
+    return {**Windows.concatenate(parts).to_dict(), "counts": np.array([len(part) for part in parts])}

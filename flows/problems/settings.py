@@ -1,0 +1,52 @@
+"""A line of a problem's model table, and the settings that users give it."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any
+
+from storage.errors import InputError, unknown
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    name: str
+    summary: str
+    code: str  # "module:Class", imported on first use
+    settings: type  # a frozen dataclass that checks itself
+    presets: dict[str, dict[str, Any]] = field(default_factory=dict)
+    paths: tuple[str, ...] = ()  # settings that may name a file or a folder
+
+    def load(self) -> Any:
+        return resolve_name(self.code)
+
+    def defaults(self) -> dict[str, Any]:
+        return asdict(self.settings())
+
+    def located(self, given: Mapping[str, Any], folder: Path) -> dict[str, str]:
+        """The full paths of whatever the given settings name in `folder`."""
+        paths = {name: folder / Path(str(given[name])).expanduser() for name in self.paths if given.get(name)}
+        return {name: str(path) for name, path in paths.items() if path.exists()}
+
+    def configure(self, given: Mapping[str, Any]) -> Any:
+        """The defaults, under the preset, under the settings given. Values may be text, as typed."""
+        from pydantic import TypeAdapter, ValidationError
+
+        given = {name.strip().lower().replace("-", "_"): value for name, value in given.items()}
+        given |= self.located(given, Path.cwd())
+        preset = str(given.pop("preset", "default"))
+        if preset not in (presets := {"default": {}, **self.presets}):
+            raise unknown(f"{self.name} preset", preset, presets)
+        known = [setting.name for setting in fields(self.settings)]
+        for name in given:
+            if name not in known:
+                raise unknown(f"{self.name} setting", name, [*known, "preset"])
+        try:
+            return TypeAdapter(self.settings).validate_python(presets[preset] | given)
+        except ValidationError as invalid:
+            fault = invalid.errors()[0]
+            if not fault["loc"]:
+                raise InputError(f"Bad setting for {self.name}. {fault['ctx']['error']}") from None
+            setting = f"{fault['loc'][0]}={fault['input']!r}"
+            raise InputError(f"Bad setting for {self.name}. Got {setting}. {fault['msg']}.") from None

@@ -1,0 +1,1 @@
+"""Classifying labelled text."""

@@ -1,0 +1,96 @@
+"""The models for text, and their settings."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from flows.problems.settings import Model
+from flows.training.config import FitConfig
+from graphs.config import AGGNNConfig
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings:
+    refit: bool = True  # serve a fit that also learned from the validation rows
+    precision: float = 0.95  # the report says how many rows can be automated at this precision
+
+    def __post_init__(self) -> None:
+        if not 0 < self.precision <= 1:
+            raise ValueError(f"Got precision={self.precision}. Choose a share above 0, up to 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(FitConfig, TextSettings):
+    blend: bool = True  # with TF-IDF's linear model
+    label_smoothing: float = 0.1
+
+    def __post_init__(self) -> None:
+        FitConfig.__post_init__(self)
+        TextSettings.__post_init__(self)
+        if not 0 <= self.label_smoothing < 1:
+            raise ValueError(f"Got label_smoothing={self.label_smoothing}. Choose a share from 0 to below 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AggnnSettings(AGGNNConfig, NetworkSettings):
+    # A file of word vectors, a Hugging Face encoder's name or folder, "learned", or "auto":
+    # the default encoder if it can be had, else "learned".
+    vectors: str = "auto"
+    context: Literal["none", "frozen", "tuned"] = "none"  # the encoder reads whole texts, not single words
+    encoder_learning_rate: float = 3e-5  # under context=tuned
+    window: int = 3
+    stop_words: Literal["auto", "drop", "keep"] = "auto"  # auto drops them unless texts are short
+    min_count: int = 1  # where stop words are dropped, so are words seen fewer times in training
+    max_words: int = 2000  # of a document, that enter its graph
+
+    def __post_init__(self) -> None:
+        AGGNNConfig.__post_init__(self)
+        NetworkSettings.__post_init__(self)
+        for name in ("window", "min_count", "max_words"):
+            if getattr(self, name) < 1:
+                raise ValueError(f"Got {name}={getattr(self, name)}. Choose 1 or more.")
+        if not 0 < self.encoder_learning_rate <= 1:
+            raise ValueError(
+                f"Got encoder_learning_rate={self.encoder_learning_rate}. Choose above 0, up to 1."
+            )
+        if self.context != "none" and self.vectors == "learned":
+            raise ValueError(f"context={self.context} needs an encoder. Name one with vectors=NAME.")
+
+
+_BOOK = {
+    "width": 300,
+    "pool_every_layer": True,
+    "rescale_global": False,
+    "readout_norm": False,
+    "dropout": 0.5,
+    "min_count": 5,
+    "optimizer": "adam",
+    "schedule": "constant",
+    "learning_rate": 0.01,
+    "weight_decay": 1e-4,
+    "batch_size": 256,
+    "epochs": 400,
+    "patience": 400,
+    "label_smoothing": 0,
+    "blend": False,
+    "refit": False,
+}
+_BEST = {"vectors": "sentence-transformers/all-mpnet-base-v2", "context": "tuned", "batch_size": 16}
+
+MODELS = [
+    Model(
+        name="aggnn",
+        summary="Attention-gated graph network over each document's words, blended with TF-IDF.",
+        code="flows.problems.text.aggnn:GraphMember",
+        settings=AggnnSettings,
+        presets={"book": _BOOK, "best": _BEST},
+        paths=("vectors",),
+    ),
+    Model(
+        name="tfidf",
+        summary="TF-IDF of words and word pairs with a linear SVM.",
+        code="flows.problems.text.linear:LinearMember",
+        settings=TextSettings,
+    ),
+]

@@ -1,0 +1,31 @@
+"""A stored version of a text job."""
+
+from typing import Literal
+
+import pandas as pd
+
+from flows.problems import settings_of
+from flows.problems.text.blend import Blend
+from storage.records import ModelVersion
+from storage.rows import Rows
+from storage.store import Store
+
+FitName = Literal["trial", "served"]
+
+
+def load(store: Store, version: ModelVersion, fit: FitName = "served") -> Blend:
+    return Blend.load(settings_of(version), store.blobs.by_role(version.blobs), fit)
+
+
+def rows_seen(store: Store, version: ModelVersion) -> pd.DataFrame:
+    """The rows as they stood when it was trained. Stored predictions count their `row` in these."""
+    return Rows.of(store.root, store.trained_on(version)).until(version.cutoff).read()
+
+
+def learned_splits(version: ModelVersion, fit: FitName) -> list[str]:
+    return ["train", "valid"] if fit == "served" and version.settings["refit"] else ["train"]
+
+
+def learned_texts(store: Store, version: ModelVersion, fit: FitName) -> pd.Series:
+    rows = rows_seen(store, version)
+    return rows["text"][rows["split"].isin(learned_splits(version, fit)) & rows["label"].notna()]

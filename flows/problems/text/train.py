@@ -1,0 +1,201 @@
+"""Training a text classifier beside its baselines."""
+
+import logging
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from flows.problems import classification
+from flows.problems.base import Comparison, Outcome, Task, last_day
+from flows.problems.labelled import SPLITS
+from flows.problems.text import audit
+from flows.problems.text.blend import LINEAR, Blend, fit_weights, scores_of, weigh
+from flows.problems.text.linear import LinearMember
+from flows.problems.text.member import Examples, Member
+from flows.problems.text.stored import learned_texts, load
+from storage.errors import InputError
+from storage.records import ModelVersion, Score
+
+log = logging.getLogger("vigil")
+MOST_CLASSES = 2_000
+TOLERANCE = 0.01  # of accuracy, at the gate
+
+
+@dataclass(frozen=True)
+class Fit:
+    """The linear model and the job's own, fitted to the same rows."""
+
+    examples: Examples
+    members: dict[str, Member]
+
+    @classmethod
+    def make(cls, task: Task, examples: Examples, trial: "Fit | None" = None) -> "Fit":
+        kinds = {LINEAR: LinearMember, task.model.name: task.model.load()}
+        return cls(
+            examples,
+            {name: kind.fit(task, examples, trial and trial.members[name]) for name, kind in kinds.items()},
+        )
+
+    def scores(self, places: np.ndarray) -> dict[str, np.ndarray]:
+        return scores_of(self.members, self.examples.texts(places), len(self.examples.classes))
+
+    def blend(self, weights: dict[str, float]) -> Blend:
+        return Blend(self.examples.classes, {name: self.members[name] for name in weights}, weights)
+
+    def decisions(
+        self, places: np.ndarray, scores: dict[str, np.ndarray], weightings: dict[str, dict[str, float]]
+    ) -> dict[str, pd.DataFrame]:
+        """What each weighting of the members, and the commonest class, makes of some rows."""
+        labels = self.examples.rows["label"]
+        truth = pd.DataFrame({"row": places, "label": labels.iloc[places].to_numpy()})
+        decided = {
+            name: truth.join(classification.decide(np.exp(weigh(scores, weights)), self.examples.classes))
+            for name, weights in weightings.items()
+        }
+        return {**decided, "majority": truth.assign(prediction=labels.iloc[self.examples.learn].mode()[0])}
+
+
+def train(task: Task) -> Outcome:
+    examples = checked_examples(task)
+    rows = examples.rows
+    places = {split: _labelled(rows, split) for split in SPLITS}
+    log.info(
+        "%s: %s training rows in %d classes", task.job, f"{len(examples.learn):,}", len(examples.classes)
+    )
+
+    trial = served = Fit.make(task, examples)
+    checked = trial.scores(examples.check)
+    weightings = _weightings(task, trial, checked)
+    decisions = {"valid": trial.decisions(examples.check, checked, weightings)}
+    if task.settings.refit and len(examples.check):
+        log.info("%s: fitting again, with the validation rows", task.job)
+        served = Fit.make(
+            task, Examples(rows, np.union1d(examples.learn, examples.check), np.arange(0)), trial
+        )
+    decisions["test"] = served.decisions(places["test"], served.scores(places["test"]), weightings)
+    decisions = {split: decided for split, decided in decisions.items() if len(places[split])}
+
+    own, weights = trial.members[task.model.name], weightings["blend"]
+    linear = trial.members[LINEAR]
+    assert isinstance(linear, LinearMember)
+    doubted = audit.suspects(examples, linear, weightings[LINEAR][LINEAR], task.seed)
+    held_out = [decided["blend"].assign(origin=split) for split, decided in decisions.items()]
+    return Outcome(
+        blobs=trial.blend(weights).save("trial") | served.blend(weights).save("served"),
+        scores=[score for split, decided in decisions.items() for score in _scores(task, split, decided)],
+        parameters=served.members[task.model.name].parameters,
+        cutoff=last_day(rows),
+        details={
+            "rows": {split: len(chosen) for split, chosen in places.items()},
+            "classes": served.examples.classes,
+            "weights": weights,
+            "curve": own.curve,
+            "lead": {split: _lead(decided) for split, decided in decisions.items()},
+        },
+        notes=[*own.notes, *_notes(rows, places, served.examples.classes)],
+        compare=partial(_compare, task, rows, decisions.get("valid")),
+        predictions=pd.concat([*held_out, doubted.assign(origin="train")], ignore_index=True),
+    )
+
+
+def _labelled(rows: pd.DataFrame, split: str) -> np.ndarray:
+    return np.flatnonzero((rows["split"] == split) & rows["label"].notna())
+
+
+def checked_examples(task: Task) -> Examples:
+    if task.test_from:
+        raise InputError("--test-from is for prices. Text keeps the splits that it was given at ingest.")
+    rows = task.rows.read()
+    if rows.empty:
+        raise InputError(f"{task.dataset} has no row dated {task.as_of} or earlier. Choose a later day.")
+    examples = Examples(rows, _labelled(rows, "train"), _labelled(rows, "valid"))
+    classes = examples.classes
+    if len(classes) < 2:
+        found = f"one class only, {classes[0]!r}," if classes else "no label"
+        raise InputError(
+            f"{task.dataset} has {found} in its training rows. A classifier needs two classes or more."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise InputError(
+            f"{task.dataset} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
+            "If the wrong column was taken for the label, ingest it again with --label-column."
+        )
+    return examples
+
+
+def _weightings(task: Task, trial: Fit, scores: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
+    """The weights of each member alone, and of the blend that is served, fitted on validation rows."""
+    targets = trial.examples.targets[trial.examples.check]
+
+    def fitted(names: list[str]) -> dict[str, float]:
+        typical = [trial.members[name].typical_weight for name in names]
+        weights = fit_weights([scores[name][targets >= 0] for name in names], targets[targets >= 0], typical)
+        return dict(zip(names, weights, strict=True))
+
+    blended = list(trial.members) if getattr(task.settings, "blend", False) else [task.model.name]
+    return {"blend": fitted(blended), **{name: fitted([name]) for name in trial.members}}
+
+
+def _scores(task: Task, split: str, decided: dict[str, pd.DataFrame]) -> list[Score]:
+    values = {name: classification.score(rows) for name, rows in decided.items()}
+    parts = [task.model.name, LINEAR, "blend"] if getattr(task.settings, "blend", False) else []
+    return [
+        Score("model", task.model.name, split, values["blend"]),
+        *(Score("part", name, split, values[name]) for name in parts),
+        *(Score("baseline", name, split, values[name]) for name in ("majority", LINEAR)),
+    ]
+
+
+def _right(decided: pd.DataFrame) -> np.ndarray:
+    return (decided["label"] == decided["prediction"]).to_numpy()
+
+
+def _lead(decided: dict[str, pd.DataFrame]) -> dict[str, object]:
+    return classification.lead(_right(decided["blend"]), _right(decided[LINEAR]))
+
+
+def _notes(rows: pd.DataFrame, places: dict[str, np.ndarray], classes: list[str]) -> list[str]:
+    notes = []
+    if unlabelled := rows["label"].isna().sum():
+        notes.append(f"Rows left out for having no label: {unlabelled:,}.")
+    if not len(places["valid"]):
+        notes.append(
+            "There are no validation rows, so the last epoch was kept and confidence is not calibrated."
+        )
+    if not len(places["test"]):
+        notes.append(
+            "There are no test rows. Validation rows chose the epoch and the blend, so their scores flatter."
+        )
+    if unlearned := sorted(set(rows["label"].dropna()) - set(classes)):
+        notes.append(
+            f"Classes with no row to learn from, which count as misses: {', '.join(unlearned[:20])}."
+        )
+    return notes
+
+
+def _compare(
+    task: Task, rows: pd.DataFrame, decided: dict[str, pd.DataFrame] | None, champion: ModelVersion
+) -> Comparison | str:
+    """Accuracy on the challenger's validation rows, less those that the champion's trial fit learned from."""
+    if decided is None:
+        return "there are no validation rows"
+    texts = rows["text"].iloc[decided["blend"]["row"]]
+    fair = ~texts.isin(learned_texts(task.store, champion, "trial")).to_numpy()
+    if not fair.any():
+        return "the champion learned from every validation row"
+    rival = load(task.store, champion, "trial")
+    guessed = classification.decide(rival.log_probabilities(texts[fair].tolist()), rival.classes)[
+        "prediction"
+    ]
+    return Comparison(
+        metric="accuracy",
+        higher_is_better=True,
+        rows=int(fair.sum()),
+        challenger=float(_right(decided["blend"])[fair].mean()),
+        champion=float((guessed.to_numpy() == decided["blend"]["label"].to_numpy()[fair]).mean()),
+        baseline=float(_right(decided[LINEAR])[fair].mean()),
+        baseline_name=LINEAR,
+        tolerance=TOLERANCE,
+    )

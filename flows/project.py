@@ -1,0 +1,139 @@
+"""The project file, `vigil.toml`: what a night ingests and trains."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from flows.problems import KINDS, models_of
+from flows.steps.arguments import READ_OPTIONS, File, parse_split
+from storage.errors import InputError, unknown
+from storage.names import check_name
+from storage.readers.locations import relative_to
+
+Section = TypeVar("Section")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    cron: str
+    timezone: str = "UTC"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dataset:
+    sources: list[str]
+    append: bool = False
+    split: str | list[float] | None = None
+    options: dict[str, str | date] = field(default_factory=dict)  # the other flags of `vigil ingest`
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    dataset: str
+    model: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+    seed: int = 0
+    device: str = "auto"
+    test_from: date | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Project:
+    datasets: dict[str, Dataset]
+    jobs: dict[str, Job]
+    schedule: Schedule | None
+    store: str | None
+
+
+def read_project(path: File) -> Project:
+    """Read and check a project. Its paths are relative to the file."""
+    path = Path(path).expanduser().resolve()
+    try:
+        document = tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(
+            f"Cannot read {path}: {error.strerror}. Name a project file with --config."
+        ) from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid UTF-8 TOML: {error}.") from None
+    try:
+        return _project(document, path.parent)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def _project(document: dict[str, Any], folder: Path) -> Project:
+    _check_keys(document, [one.name for one in fields(Project)], "key")
+    datasets, jobs = (
+        _value(dict[str, dict[str, Any]], document.get(key, {}), key) for key in ("datasets", "jobs")
+    )
+    if not datasets and not jobs:
+        raise InputError("There is nothing to do. Add a [datasets.NAME] and a [jobs.NAME] table.")
+    schedule, store = (document.get(key) for key in ("schedule", "store"))
+    return Project(
+        datasets={
+            check_name(name, "dataset"): _dataset(name, table, folder) for name, table in datasets.items()
+        },
+        jobs={check_name(name, "job"): _job(name, table, folder) for name, table in jobs.items()},
+        schedule=schedule and _section(Schedule, _value(dict[str, Any], schedule, "schedule"), "schedule"),
+        store=store and relative_to(_value(str, store, "store"), folder),
+    )
+
+
+def _dataset(name: str, table: dict[str, Any], folder: Path) -> Dataset:
+    _check_keys(table, ["sources", "append", "split", *READ_OPTIONS], f"datasets.{name} key")
+    own = {key: value for key, value in table.items() if key not in READ_OPTIONS}
+    if isinstance(own.get("sources"), str):
+        own["sources"] = [own["sources"]]
+    options = {key: value for key, value in table.items() if key in READ_OPTIONS}
+    dataset = _value(Dataset, {**own, "options": options}, f"datasets.{name}")
+    if not dataset.sources:
+        raise InputError(f"datasets.{name}.sources is empty. Name a file, a folder or a URL.")
+    if dataset.split:
+        parse_split(dataset.split)
+    dataset.sources[:] = [relative_to(source, folder) for source in dataset.sources]
+    return dataset
+
+
+def _job(name: str, table: dict[str, Any], folder: Path) -> Job:
+    job = _section(Job, table, f"jobs.{name}")
+    by_kind = [models_of(kind) for kind in KINDS]
+    if job.model and not any(job.model in models for models in by_kind):
+        raise unknown(f"jobs.{name} model", job.model, {model for models in by_kind for model in models})
+    # The dataset's kind may not be known yet, so the settings must suit the model for some kind.
+    faults = []
+    for model in filter(None, (models.get(job.model or next(iter(models))) for models in by_kind)):
+        try:
+            job.settings.update(model.located(job.settings, folder))
+            model.configure(job.settings)
+            return job
+        except InputError as fault:
+            faults.append(fault)
+    raise InputError(f"jobs.{name}: {faults[0]}")
+
+
+def _section(kind: type[Section], table: dict[str, Any], place: str) -> Section:
+    _check_keys(table, list(kind.__annotations__), f"{place} key")
+    return _value(kind, table, place)
+
+
+def _check_keys(table: Mapping[str, Any], known: list[str], what: str) -> None:
+    for key in table:
+        if key not in known:
+            raise unknown(what, key, known)
+
+
+def _value(kind: Any, value: Any, place: str) -> Any:
+    try:
+        return TypeAdapter(kind).validate_python(value)
+    except ValidationError as invalid:
+        fault = invalid.errors()[0]
+        where = ".".join([place, *[str(key) for key in fault["loc"] if key != "options"][:1]])
+        raise InputError(
+            f"{where} is missing. Add it." if fault["type"] == "missing" else f"{where}: {fault['msg']}."
+        ) from None

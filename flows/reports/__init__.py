@@ -1,0 +1,1 @@
+"""Reports: each is one self-contained HTML page, drawn from its JSON twin."""

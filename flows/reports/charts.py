@@ -1,0 +1,114 @@
+"""Charts as inline SVG. Their ink is the page's text colour, so they suit a light page and a dark one."""
+
+import io
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from functools import wraps
+from typing import Any
+
+import matplotlib as mpl
+import networkx as nx
+import numpy as np
+from markupsafe import Markup
+from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+Rows = Sequence[Mapping[str, Any]]
+INK, BLUE, ORANGE, GREY = "#010203", "#3b82d6", "#e08a2b", "#8a9099"
+MOST_NODES = 60  # of a document's graph, that are drawn
+_STYLE: Any = {
+    **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
+    "axes.edgecolor": GREY,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "font.size": 9,
+    "legend.frameon": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "vigil",  # or each drawing would differ
+    "text.parse_math": False,  # a label such as $x$ is text
+}
+
+
+def chart(width: float, height: float) -> Callable[[Callable[..., None]], Callable[..., Markup]]:
+    """Turns a function that draws on axes into one that returns SVG."""
+
+    def decorate(draw: Callable[..., None]) -> Callable[..., Markup]:
+        @wraps(draw)
+        def drawn(*arguments: Any) -> Markup:
+            text = io.StringIO()
+            # The browser sets the text, so a glyph that matplotlib's font lacks is no loss.
+            with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+                figure = Figure((width, height), layout="constrained")
+                draw(figure.add_subplot(), *arguments)
+                unsigned = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+                figure.savefig(text, format="svg", transparent=True, metadata=unsigned)
+            svg = text.getvalue()
+            return Markup(svg[svg.index("<svg") :].replace(INK, "currentColor"))
+
+        return drawn
+
+    return decorate
+
+
+@chart(4.6, 2.9)
+def learning_curve(axes: Axes, curve: Rows) -> None:
+    epochs = [point["epoch"] for point in curve]
+    for key, name, colour in (("train_loss", "training", GREY), ("valid_loss", "validation", BLUE)):
+        if key in curve[0]:
+            axes.plot(epochs, [point[key] for point in curve], ".-", color=colour, label=name)
+    axes.axvline(next(point["epoch"] for point in curve if point["kept"]), color=ORANGE, ls=":", label="kept")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel="epoch", ylabel="loss")
+    axes.legend()
+
+
+@chart(4.6, 2.9)
+def reliability(axes: Axes, said: Sequence[float], found: Sequence[float], across: str, up: str) -> None:
+    axes.plot([0, 1], [0, 1], color=GREY, ls=":", label="ideal")
+    axes.plot(said, found, "o-", color=BLUE, ms=4, label="model", clip_on=False)
+    axes.set(xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(PercentFormatter(1))
+    axes.legend(loc="upper left")
+
+
+@chart(4.6, 2.9)
+def fan(axes: Axes, history: Rows, ahead: Rows) -> None:
+    last = history[-1]
+    days = np.array([last["date"], *(row["target_date"] for row in ahead)], "datetime64[D]")
+
+    def path(column: str) -> list[float]:
+        return [last["close"], *(row[column] for row in ahead)]
+
+    past = np.array([row["date"] for row in history], "datetime64[D]")
+    axes.plot(past, [row["close"] for row in history], color=INK, lw=1, label="close")
+    for low, high, name, alpha in (("q05", "q95", "90%", 0.18), ("q25", "q75", "50%", 0.35)):
+        axes.fill_between(days, path(low), path(high), color=BLUE, alpha=alpha, lw=0, label=name)
+    axes.plot(days, path("q50"), color=BLUE, label="median")
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))
+    axes.legend(ncols=4, loc="lower left", bbox_to_anchor=(0, 1), borderpad=0, columnspacing=1.2)
+
+
+@chart(4.6, 3.6)
+def word_graph(axes: Axes, graph: Mapping[str, Any], strong: Sequence[str], pooled: bool) -> None:
+    """A document's graph, or what TextPool leaves of it: the words kept, joined where Â' joins them."""
+    whole = nx.Graph(map(tuple, graph["edges"]))
+    whole.add_nodes_from(range(len(graph["words"])))
+    drawn = whole.subgraph(range(MOST_NODES))
+    places = nx.spring_layout(drawn, pos=nx.kamada_kawai_layout(drawn), iterations=15, seed=0)
+    nodes = [node for node in graph["kept"] if node in drawn] if pooled else sorted(drawn)
+    for node in nodes:
+        for other in nx.single_source_shortest_path_length(whole, node, 3 if pooled else 1):
+            if node < other and other in nodes:
+                axes.plot(*np.transpose([places[node], places[other]]), color=GREY, lw=0.6, alpha=0.45)
+    for node in nodes:
+        word = graph["words"][node]
+        colour = BLUE if word in strong else GREY
+        axes.plot(*places[node], "o", color=colour, ms=7 if word in strong else 4)
+        weight = "bold" if word in strong else "normal"
+        axes.annotate(word[:24], places[node], (0, 5), textcoords="offset points", ha="center", weight=weight)
+    axes.set(xlim=(-1.2, 1.2), ylim=(-1.15, 1.2))
+    axes.set_axis_off()

@@ -1,0 +1,97 @@
+"""Sources in, a dataset version out."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+import pandas as pd
+
+from flows.problems import problem_of
+from flows.problems.base import Identity
+from flows.steps.arguments import File, parse_split, read_options
+from storage.errors import InputError
+from storage.names import check_name
+from storage.plain import plain
+from storage.readers.options import ReadOptions
+from storage.readers.sources import Reading, read_frame, read_sources
+from storage.records import DatasetVersion, new_run
+from storage.rows import Rows, write_chunk
+from storage.store import Location, Store
+
+
+def ingest(
+    name: str,
+    *sources: File | pd.DataFrame,
+    append: bool = False,
+    split: str | Sequence[float] | None = None,
+    store: Location = None,
+    **options: str | None,
+) -> dict[str, Any]:
+    """Make a version of the dataset `name` from files, folders, archives, URLs, Yahoo or one pandas frame.
+
+    `options` are the command's other flags, such as `text_column`. Unchanged content makes no version.
+    The result's `failed` names whatever a fault kept back, while the rest was stored.
+    """
+    check_name(name, "dataset")
+    shares, given, home = split and parse_split(split), read_options(options), Store(store)
+    while True:
+        latest = home.dataset(name) if home.catalog.latest("dataset", name) else None
+        previous = Rows.of(home.root, latest) if latest else None
+        held = previous.read() if previous else None
+        reading = _read(sources, given, held)
+        if latest and latest.kind != reading.kind:
+            raise InputError(
+                f"{name} holds {latest.kind}, and these sources hold {reading.kind}. Use another name."
+            )
+        identity = _identity(latest, reading, shares)
+        if held is not None and reading.whole:
+            held = held[~held["ticker"].isin(reading.whole)]
+        problem = problem_of(reading.kind)
+        rows, notes = problem.merge(held, reading.rows, identity, append or reading.append)
+
+        home.create()
+        run = new_run()
+        version = DatasetVersion(
+            name=name,
+            number=home.catalog.next_number("dataset", name),
+            run=run,
+            kind=reading.kind,
+            rows=len(rows),
+            columns=list(rows.columns),
+            pieces=write_chunk(home.root, reading.kind, rows, run, previous),
+            options=plain(asdict(identity)),
+            summary=plain(problem.summarise(rows)),
+            notes=reading.notes + notes,
+        )
+        same = latest if latest and _content(latest) == _content(version) else None
+        if same or home.commit(version):  # otherwise a rival made a version meanwhile: build on that one
+            return {
+                "dataset": name,
+                "version": (same or version).number,
+                "kind": version.kind,
+                "rows": version.rows,
+                "changed": not same,
+                "notes": version.notes,
+                "failed": reading.failed,
+                "summary": version.summary,
+            }
+
+
+def _read(sources: Sequence[File | pd.DataFrame], options: ReadOptions, held: pd.DataFrame | None) -> Reading:
+    if not any(isinstance(source, pd.DataFrame) for source in sources):
+        return read_sources([os.fspath(source) for source in sources], options, held)
+    if len(sources) > 1:
+        raise InputError("A pandas frame must be the only source. Join several with pandas.concat.")
+    return read_frame(sources[0], options)
+
+
+def _identity(latest: DatasetVersion | None, reading: Reading, shares: Any) -> Identity:
+    """What the flags say, and otherwise what the last version was told."""
+    held = Identity(**latest.options | {"split": tuple(latest.options["split"])}) if latest else Identity()
+    given = {"id": reading.id, "group": reading.group, "split": shares}
+    return replace(held, **{name: value for name, value in given.items() if value})
+
+
+def _content(version: DatasetVersion) -> Any:
+    return version.pieces, sorted(version.columns), version.options

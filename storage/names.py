@@ -1,0 +1,24 @@
+"""Names of datasets and jobs, and references to their versions."""
+
+import re
+
+from storage.errors import InputError
+
+_NAME = r"\w[\w.-]{0,99}"
+
+
+def check_name(name: str, what: str) -> str:
+    if not re.fullmatch(_NAME, name):
+        raise InputError(
+            f"{name!r} cannot name a {what}. Use up to 100 letters, digits, dots, dashes and underscores, "
+            "and start with a letter or a digit."
+        )
+    return name
+
+
+def parse_reference(reference: str) -> tuple[str, int | None]:
+    """`NAME@3` gives (NAME, 3), and a bare `NAME` gives (NAME, None)."""
+    name, at, number = reference.partition("@")
+    if at and not re.fullmatch(r"[0-9]{1,9}", number):
+        raise InputError(f"Cannot read {reference!r}. Write NAME, or NAME@N for version N.")
+    return name, int(number) if at else None

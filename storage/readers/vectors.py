@@ -1,0 +1,49 @@
+"""Word vectors in the text format of GloVe, word2vec and fastText."""
+
+import io
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from storage.errors import InputError
+
+MOST_WORDS = 500_000  # such files list the commonest words first
+
+
+def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
+    """Lower-case words and their vectors, in half precision. Of words that differ in case, the first is kept."""
+    vectors: dict[str, np.ndarray] = {}
+    width = 0
+    try:
+        with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig", newline="\n") as lines:
+            for row, line in enumerate(islice(lines, MOST_WORDS), 1):
+                cells = line.rstrip().replace("\t", " ").split(" ")
+                if cells == [""] or (not width and len(cells) == 2 and "".join(cells).isdigit()):
+                    continue  # an empty line, or the count and width that word2vec and fastText put first
+                width = width or len(cells) - 1
+                vectors.setdefault(
+                    " ".join(cells[:-width]).lower(), _vector(cells, width, f"{path}, row {row}")
+                )
+    except (UnicodeError, OSError) as error:
+        raise InputError(
+            f"{path}: cannot read word vectors ({error}). Give the UTF-8 text form (.txt or .vec), not the binary."
+        ) from None
+    if not vectors:
+        raise InputError(f"{path} holds no word vectors. Each line needs a word and then its numbers.")
+    return list(vectors), np.stack(list(vectors.values()))
+
+
+def _vector(cells: list[str], width: int, place: str) -> np.ndarray:
+    try:
+        with np.errstate(over="ignore"):
+            vector = np.array(cells[-width:], np.float32).astype(np.float16)
+        if 0 < width < len(cells) and np.isfinite(vector).all():
+            return vector
+    except ValueError:
+        pass
+    raise InputError(
+        f"{place}: expected a word and then {width or 'some'} numbers, parted by spaces, "
+        f"but got {' '.join(cells)[:60]!r}. Give a GloVe, word2vec or fastText text file."
+    )

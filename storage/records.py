@@ -1,0 +1,100 @@
+"""What a store holds, as Python objects."""
+
+import json
+import uuid
+from dataclasses import dataclass, field, fields
+from datetime import UTC, date, datetime
+from typing import Any, Literal, Self
+
+Event = Literal["dataset", "version", "verdict", "champion", "forecasts", "predictions"]
+Scores = dict[str, float | None]
+
+
+def new_run() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """A row of the catalog. It gives the rows written under `run` a name and a number."""
+
+    event: Event
+    name: str
+    number: int
+    run: str = field(default_factory=new_run)
+    key: str | None = None  # equal for equal work, so that it is not done twice
+    time: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.number}"
+
+    def to_row(self) -> dict[str, Any]:
+        return {
+            key: json.dumps(value) if isinstance(value, dict) else value for key, value in vars(self).items()
+        }
+
+    @classmethod
+    def from_row(cls, row: dict[str, Any]) -> Self:
+        values = {
+            f.name: json.loads(row[f.name]) if getattr(f.type, "__origin__", None) is dict else row[f.name]
+            for f in fields(cls)
+        }
+        return cls(**values)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DatasetVersion(Entry):
+    event: Event = "dataset"
+    kind: str
+    rows: int
+    columns: list[str]
+    pieces: list[dict[str, Any]]  # runs of rows: chunk, start, stop
+    options: dict[str, Any]  # how rows are known and split; later versions inherit them
+    summary: dict[str, Any]
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelVersion(Entry):
+    event: Event = "version"
+    kind: str
+    model: str
+    dataset: str
+    dataset_version: int
+    cutoff: date | None  # the last day of its data; None for undated data
+    test_from: date | None  # as the user gave it
+    settings: dict[str, Any]
+    seed: int
+    code: str
+    blobs: dict[str, str]  # role -> SHA-256
+    parameters: int
+    seconds: float
+    details: dict[str, Any]
+    notes: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Verdict(Entry):
+    """The gate's decision on version `number`."""
+
+    event: Event = "verdict"
+    won: bool
+    reason: str
+    rule: str
+    against: int | None = None
+    metric: str | None = None
+    rows: int | None = None
+    challenger: float | None = None
+    champion: float | None = None
+    baseline: float | None = None
+    tolerance: float | None = None
+
+
+@dataclass(frozen=True)
+class Score:
+    """The scores of one model, one of its parts or one baseline on one split."""
+
+    role: Literal["model", "part", "baseline"]
+    scorer: str
+    split: str
+    values: Scores

@@ -1,0 +1,160 @@
+"""The rows of dataset versions.
+
+Rows are written once, in the chunk of the ingest that first saw them. A version is a list of pieces,
+each a run of rows in one chunk, so a row that does not change is never written again.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from storage.records import DatasetVersion
+from storage.schemas import KINDS, SORTED_BY
+from storage.tables import Filter, Table
+
+Pieces = list[dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Some or all rows of a pinned version. It is small, so it can be sent to a worker to read there."""
+
+    root: Path
+    kind: str
+    columns: list[str]
+    pieces: Pieces
+    filters: tuple[Filter, ...] = ()
+    last_day: date | None = None
+
+    @classmethod
+    def of(cls, root: Path, dataset: DatasetVersion) -> "Rows":
+        return cls(root, dataset.kind, dataset.columns, dataset.pieces)
+
+    @property
+    def key(self) -> Any:
+        """A JSON value that is equal only for equal rows."""
+        return [self.kind, self.pieces, repr(self.filters), str(self.last_day)]
+
+    def where(self, *filters: Filter) -> "Rows":
+        return replace(self, filters=(*self.filters, *filters))
+
+    def until(self, day: date | None) -> "Rows":
+        """Without the rows dated after `day`. Undated rows stay."""
+        return replace(self, last_day=day if "date" in self.columns else None)
+
+    def partitions(self, size: int) -> list["Rows"]:
+        """Runs of `size` rows, counted before any are hidden. Appending to a dataset changes none but the last."""
+        addresses = _addresses(self.pieces)
+        starts = range(0, len(addresses), size)
+        return [replace(self, pieces=_pieces(addresses[start : start + size])) for start in starts]
+
+    def read(self) -> pd.DataFrame:
+        """The rows in order, with a fresh index."""
+        stored = self._stored()
+        if self.last_day:
+            stored = stored[~(stored["date"] > np.datetime64(self.last_day))].reset_index(drop=True)
+        if self.kind in SORTED_BY:
+            stored = stored.sort_values(SORTED_BY[self.kind], ignore_index=True)
+        extras = [name for name in self.columns if name not in KINDS[self.kind].names]
+        cells = [json.loads(cell) for cell in stored["extra"].fillna("{}")] if extras else None
+        others = pd.DataFrame(cells, index=stored.index, columns=extras, dtype="str")
+        return pd.concat([stored.drop(columns=["chunk", "row", "extra"]), others], axis=1)[self.columns]
+
+    def _stored(self) -> pd.DataFrame:
+        table = Table(self.root, f"rows/{self.kind}").read(
+            ("chunk", "in", sorted({piece["chunk"] for piece in self.pieces})),
+            ("row", ">=", min((piece["start"] for piece in self.pieces), default=0)),
+            ("row", "<", max((piece["stop"] for piece in self.pieces), default=0)),
+            *self.filters,
+        )
+        stored = _frame(table)
+        places = pd.MultiIndex.from_frame(stored[["chunk", "row"]]).get_indexer(_addresses(self.pieces))
+        if not self.filters and (places < 0).any():
+            raise OSError(f"{self.root / 'rows' / self.kind} has lost rows. Restore it from a backup.")
+        return stored.take(places[places >= 0]).reset_index(drop=True)
+
+
+class Fingerprints:
+    """Names for what some rows said up to any day. Equal rows get equal names, whichever version holds them."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self._hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
+        self._dates = rows.get("date")
+
+    def until(self, day: date | None) -> str:
+        hidden = day is not None and self._dates is not None
+        hashes = self._hashes[~(self._dates > np.datetime64(day))] if hidden else self._hashes
+        return hashlib.sha256(hashes.tobytes()).hexdigest()
+
+
+def write_chunk(root: Path, kind: str, frame: pd.DataFrame, chunk: str, previous: Rows | None) -> Pieces:
+    """Write the rows of `frame` that `previous` lacks, and return the pieces that make up all of it."""
+    schema = KINDS[kind]
+    own = {
+        name: pa.array(frame[name]).cast(type_) if name in frame else pa.nulls(len(frame), type_)
+        for name, type_ in zip(schema.names, schema.types, strict=True)
+    }
+    table = pa.table({**own, "extra": _extras(frame.drop(columns=schema.names, errors="ignore"))})
+
+    chunks, rows = np.full(len(frame), chunk, object), np.zeros(len(frame), np.int64)
+    new = np.ones(len(frame), bool)
+    if previous:
+        held = previous._stored()
+        places = _match(_frame(table), held)
+        new = places < 0
+        chunks[~new], rows[~new] = (held[name].to_numpy()[places[~new]] for name in ("chunk", "row"))
+    rows[new] = np.arange(new.sum())
+
+    fresh = table.filter(new).append_column("chunk", pa.repeat(chunk, new.sum()))
+    Table(root, f"rows/{kind}").append(fresh.append_column("row", pa.array(rows[new])))
+    addresses = pd.MultiIndex.from_arrays([chunks, rows])
+    return _pieces(addresses.sort_values() if kind in SORTED_BY else addresses)
+
+
+def _frame(table: pa.Table) -> pd.DataFrame:
+    frame = table.to_pandas(date_as_object=False)
+    return frame.astype(dict.fromkeys(frame.select_dtypes("datetime"), "datetime64[s]"))
+
+
+def _extras(columns: pd.DataFrame) -> pa.Array:
+    """Each row's other columns as a JSON object, less those that are missing."""
+    if columns.empty:
+        return pa.nulls(len(columns), pa.string())
+    rows = pa.Table.from_pandas(columns, preserve_index=False).to_pylist()
+    filled = ({name: cell for name, cell in row.items() if cell is not None} for row in rows)
+    return pa.array([json.dumps(row, sort_keys=True) if row else None for row in filled], pa.string())
+
+
+def _match(frame: pd.DataFrame, held: pd.DataFrame) -> np.ndarray:
+    """For each row of `frame`, the place of its equal in `held`, or -1. Repeats pair off in order."""
+    both = pd.concat([held[frame.columns], frame], ignore_index=True)
+    groups = both.groupby(list(both.columns), dropna=False, sort=False).ngroup()
+    old, new = (
+        pd.MultiIndex.from_arrays([side, side.groupby(side).cumcount()])
+        for side in (groups[: len(held)], groups[len(held) :])
+    )
+    return old.get_indexer(new)
+
+
+def _addresses(pieces: Pieces) -> pd.MultiIndex:
+    """(chunk, row) for each row."""
+    codes, chunks = pd.factorize(np.array([piece["chunk"] for piece in pieces], object))
+    rows = [np.arange(piece["start"], piece["stop"]) for piece in pieces]
+    codes, flat = np.repeat(codes, [len(run) for run in rows]), np.concatenate(rows or [np.arange(0)])
+    return pd.MultiIndex([chunks, np.arange(flat.max(initial=0) + 1)], [codes, flat])
+
+
+def _pieces(addresses: pd.MultiIndex) -> Pieces:
+    codes, rows = addresses.codes[0], addresses.get_level_values(1).to_numpy()
+    starts = np.flatnonzero((np.diff(codes, prepend=-1) != 0) | (np.diff(rows, prepend=-2) != 1))
+    return [
+        {"chunk": addresses.levels[0][codes[at]], "start": int(rows[at]), "stop": int(rows[at] + length)}
+        for at, length in zip(starts, np.diff(starts, append=len(rows)), strict=True)
+    ]

@@ -1,0 +1,145 @@
+"""A store: a folder of Delta tables and blobs. `docs/store.md` describes its format."""
+
+import json
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import pyarrow as pa
+
+from storage.blobs import Blobs, Cache
+from storage.catalog import Catalog
+from storage.errors import InputError, unknown
+from storage.files import write_whole
+from storage.names import parse_reference
+from storage.records import DatasetVersion, Entry, Event, ModelVersion, Score, Scores, Verdict
+from storage.schemas import FORMAT
+from storage.tables import Table
+
+Record = TypeVar("Record", bound=Entry)
+Location = str | os.PathLike[str] | None
+
+_MARKER = "vigil-store.json"
+_HOMES: dict[type, str] = {DatasetVersion: "datasets", ModelVersion: "versions", Verdict: "champions"}
+
+
+class Store:
+    """The store as it stood when opened or last committed to. Nothing is created until `create`."""
+
+    def __init__(self, location: Location = None) -> None:
+        location = os.fspath(location or os.environ.get("VIGIL_STORE") or "vigil-store")
+        if "://" in location:
+            raise InputError("A store must be a folder, not a URL. Give a path with --store.")
+        self.root = Path(location).expanduser().resolve()
+        self._check()
+        self.catalog = Catalog(self.root)
+        self.blobs = Blobs(self.root / "blobs")
+        self.cache = Cache(self.root / "cache")
+        self.reports = self.root / "reports"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self.root,)  # a worker opens it afresh
+
+    def _check(self) -> None:
+        marker = self.root / _MARKER
+        occupied = self.root.is_file() or any(self.root.glob("[!.]*"))
+        if occupied and not marker.exists():
+            raise InputError(
+                f"{self.root} is not a Vigil store. Give --store a store, or a new or empty folder."
+            )
+        if occupied and (found := json.loads(marker.read_bytes())["format"]) > FORMAT:
+            raise InputError(
+                f"{self.root} has store format {found}, and this Vigil reads up to {FORMAT}. Upgrade Vigil."
+            )
+
+    def create(self) -> None:
+        """Mark the folder as a store, ahead of the first write."""
+        if not (self.root / _MARKER).exists():
+            write_whole(self.root / _MARKER, json.dumps({"format": FORMAT}).encode())
+
+    def table(self, name: str) -> Table:
+        return Table(self.root, name)
+
+    def write_record(self, record: Entry) -> None:
+        """Write a record's row. It counts for nothing until the catalog names its run."""
+        self.table(_HOMES[type(record)]).append([record.to_row()])
+
+    def commit(self, record: Entry) -> bool:
+        """Write a record and enter it in the catalog. False means that a rival was first: decide again."""
+        self.write_record(record)
+        return self.catalog.commit([record])
+
+    def commit_once(self, entry: Entry, rows: pa.Table) -> Entry:
+        """Write `rows` to the event's table and enter them, unless the key is known. Returns the entry that stands."""
+        if not self.catalog.with_key(entry):
+            self.table(entry.event).append(rows.append_column("run", pa.repeat(entry.run, len(rows))))
+        while not (standing := self.catalog.with_key(entry)):
+            self.catalog.commit([entry])
+        return standing
+
+    def rows_of(self, entry: Entry) -> pa.Table:
+        """The rows that `commit_once` entered under this entry's key."""
+        standing = self.catalog.with_key(entry) or entry
+        return self.table(entry.event).read(("run", "=", standing.run))
+
+    def dataset(self, reference: str) -> DatasetVersion:
+        """`NAME@N`, or the latest version of `NAME`."""
+        return self.records(DatasetVersion, [self._find(reference, "dataset", "dataset", "dataset")])[0]
+
+    def version(self, reference: str) -> ModelVersion:
+        """`JOB@N`, or the champion of `JOB`."""
+        return self.records(ModelVersion, [self._find(reference, "job", "version", "champion")])[0]
+
+    def versions(self, job: str) -> list[ModelVersion]:
+        return self.records(ModelVersion, self.catalog.entries("version", job))
+
+    def champion(self, job: str) -> ModelVersion | None:
+        return self.version(job) if self.catalog.latest("champion", job) else None
+
+    def champions(self) -> list[ModelVersion]:
+        entries = [self._find(job, "job", "version", "champion") for job in self.catalog.names("champion")]
+        return self.records(ModelVersion, entries)
+
+    def verdicts(self, job: str) -> list[Verdict]:
+        return self.records(Verdict, self.catalog.entries("verdict", job))
+
+    def trained_on(self, version: ModelVersion) -> DatasetVersion:
+        return self.dataset(f"{version.dataset}@{version.dataset_version}")
+
+    def _find(self, reference: str, what: str, event: Event, default: Event) -> Entry:
+        name, number = parse_reference(reference)
+        entries, current = self.catalog.entries(event, name), self.catalog.latest(default, name)
+        if current is None:
+            raise InputError(f"{unknown(what, name, self.catalog.names(event))} The store is {self.root}.")
+        number = current.number if number is None else number
+        if not 1 <= number <= len(entries):
+            raise InputError(f"There is no {reference}: the {what}'s versions run from 1 to {len(entries)}.")
+        return entries[number - 1]
+
+    def records(self, kind: type[Record], entries: Sequence[Entry]) -> list[Record]:
+        """The whole records that some catalog entries name."""
+        rows = self.table(_HOMES[kind]).read(("run", "in", [entry.run for entry in entries]))
+        by_run = {row["run"]: row for row in rows.to_pylist()}
+        return [kind.from_row(by_run[entry.run] | vars(entry)) for entry in entries]
+
+    def write_scores(self, run: str, scores: Sequence[Score]) -> None:
+        self.table("metrics").append(
+            [
+                {"run": run, **vars(score), "metric": metric, "value": value}
+                for score in scores
+                for metric, value in score.values.items()
+            ]
+        )
+
+    def scores(self, versions: Sequence[Entry]) -> dict[str, list[Score]]:
+        """The scores of some versions, by run."""
+        rows = self.table("metrics").read(("run", "in", [version.run for version in versions]))
+        grouped: dict[tuple[Any, ...], Scores] = defaultdict(dict)
+        for row in sorted(rows.to_pylist(), key=lambda row: (row["scorer"], row["metric"])):
+            grouped[row["run"], row["role"], row["scorer"], row["split"]][row["metric"]] = row["value"]
+        by_run: dict[str, list[Score]] = {version.run: [] for version in versions}
+        for (run, role, scorer, split), values in grouped.items():
+            by_run[run].append(Score(role, scorer, split, values))
+        return by_run

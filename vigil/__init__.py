@@ -1,0 +1,55 @@
+"""Vigil's Python API: `from vigil import train, forecast, AGGNN`. Each name is imported on first use."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+_HOMES = {
+    "ingest": "flows.steps.ingest",
+    "train": "flows.steps.train",
+    "predict": "flows.steps.use",
+    "forecast": "flows.steps.use",
+    "evaluate": "flows.steps.use",
+    "report": "flows.steps.report",
+    "nightly": "flows.nightly",
+    "backfill": "flows.backfill",
+    "InputError": "storage.errors",
+    "AGGNN": "graphs",
+    "AMLSTM": "sequence",
+    "LSTAGAN": "sequence",
+}
+_PACKAGES = ("flows", "graphs", "sequence", "storage")
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    if fault := _shadowed():
+        raise ImportError(fault)
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+def _shadowed() -> str | None:
+    """Vigil's packages have common names, so a user's own module may stand in the place of one."""
+    for package in _PACKAGES:
+        own = Path(__file__).parent.with_name(package) / "__init__.py"
+        found = getattr(find_spec(package), "origin", None)
+        if found and not own.samefile(found):
+            return (
+                f"{found} hides Vigil's own package {package!r}. Rename it, or take its folder off the path."
+            )
+    return None
+
+
+def _main() -> None:
+    if fault := _shadowed():
+        print(f"Error: {fault}", file=sys.stderr)
+        raise SystemExit(2)
+    import_module("flows.cli.app").app(prog_name="vigil")
