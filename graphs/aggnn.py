@@ -29,7 +29,6 @@ class AGGNN(nn.Module):
         self.config = config = config or AGGNNConfig()
         width = config.width
         pools = 0 if config.pooling == "none" else config.layers if config.pool_every_layer else 1
-        self.dropout = nn.Dropout(config.dropout)
         self.project = nn.Linear(features, width)
         self.convs = nn.ModuleList(
             AttentionGatedConv(width, config.attention_gate) for _ in range(config.layers)
@@ -55,7 +54,7 @@ class AGGNN(nn.Module):
 
     def encode(self, x: Tensor, edge_index: Tensor, batch: Tensor) -> tuple[Tensor, Tensor]:
         """The features (K, width) of the nodes that survive pooling, and their rows (K,) in `x`."""
-        h = self.project(self.dropout(x))
+        h = self.project(dropout(x, self.config.dropout) if self.training else x)
         adjacency = Adjacency.of(edge_index, len(x), x.dtype)
         survivors = torch.arange(len(x), device=x.device)
         unpooled = len(self.convs) - len(self.pools)
@@ -67,3 +66,13 @@ class AGGNN(nn.Module):
                 if depth + 1 < len(self.convs):
                     adjacency = adjacency.coarsened(kept)
         return h, survivors
+
+
+def dropout(x: Tensor, share: float) -> Tensor:
+    """Dropout, with `share` rounded down to 256ths.
+
+    On a CPU, drawing a number for each wide node feature is slow. This draws eight at once.
+    """
+    cut = int(share * 256)
+    bits = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
+    return x * (bits.view(torch.uint8)[: x.numel()].view(x.shape) >= cut) * (256 / (256 - cut))

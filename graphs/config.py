@@ -14,7 +14,7 @@ class AGGNNConfig:
     pool_every_layer: bool = False  # the book pools after each layer; otherwise after the last alone
     rescale_global: bool = True  # multiply global scores by the number of nodes
     readout_norm: bool = True
-    dropout: float = 0.4
+    dropout: float = 0.6  # of the input features
 
     def __post_init__(self) -> None:
         if self.width < 1 or self.layers < 1:

@@ -4,12 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from itertools import chain
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 Token = TypeVar("Token")
 BLANK = ""  # the one node of a document that has no words
+
+
+class Batch(NamedTuple):
+    words: np.ndarray  # (N,)
+    counts: np.ndarray  # (N,)
+    edge_index: np.ndarray  # (2, E), with each edge in both directions
+    owners: np.ndarray  # (N,) each node's document, counted within the batch
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class DocumentGraphs:
 
     words: list[str]
     nodes: np.ndarray  # (N,) each node's place in `words`
+    counts: np.ndarray  # (N,) how often each node's document uses its word
     edges: np.ndarray  # (E, 2) nodes counted within their document; each edge once, lower node first
     node_starts: np.ndarray  # (B + 1,)
     edge_starts: np.ndarray  # (B + 1,)
@@ -45,7 +53,8 @@ class DocumentGraphs:
         node_starts = np.searchsorted(owner[first], np.arange(len(documents) + 1))
         edge_starts = np.searchsorted(edges[:, 0], node_starts)
         edges -= np.repeat(node_starts[:-1], np.diff(edge_starts))[:, None]
-        return cls(words, tokens[first].astype(np.int32), edges.astype(np.int32), node_starts, edge_starts)
+        nodes, counts, edges = (array.astype(np.int32) for array in (tokens[first], np.bincount(node), edges))
+        return cls(words, nodes, counts, edges, node_starts, edge_starts)
 
     @classmethod
     def join(cls, parts: Sequence["DocumentGraphs"]) -> "DocumentGraphs":
@@ -56,6 +65,7 @@ class DocumentGraphs:
         return cls(
             words,
             np.concatenate(nodes).astype(np.int32),
+            np.concatenate([part.counts for part in parts]),
             np.concatenate([part.edges for part in parts]),
             _starts(np.concatenate([part.sizes for part in parts])),
             _starts(np.concatenate([np.diff(part.edge_starts) for part in parts])),
@@ -80,15 +90,17 @@ class DocumentGraphs:
         edge_rows, edge_counts = _ranges(self.edge_starts, documents)
         used, nodes = _number(self.nodes[rows].tolist())
         words = [self.words[place] for place in used]
-        return DocumentGraphs(words, nodes, self.edges[edge_rows], _starts(sizes), _starts(edge_counts))
+        return DocumentGraphs(
+            words, nodes, self.counts[rows], self.edges[edge_rows], _starts(sizes), _starts(edge_counts)
+        )
 
-    def batch(self, documents: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Some documents as one disconnected graph: words (N,), edge_index (2, E) and batch (N,)."""
+    def batch(self, documents: np.ndarray) -> Batch:
+        """Some documents as one disconnected graph."""
         rows, sizes = _ranges(self.node_starts, documents)
         edge_rows, edge_counts = _ranges(self.edge_starts, documents)
         edges = (self.edges[edge_rows] + np.repeat(_starts(sizes)[:-1], edge_counts)[:, None]).T
         owners = np.repeat(np.arange(len(documents)), sizes)
-        return self.nodes[rows], np.hstack([edges, edges[::-1]]), owners
+        return Batch(self.nodes[rows], self.counts[rows], np.hstack([edges, edges[::-1]]), owners)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         """Plain arrays, for saving. Words hold no white space, so line breaks can part them."""

@@ -1,5 +1,6 @@
-"""Where nodes get their first features: fixed word vectors, learned ones, or an encoder's reading of the text."""
+"""Where nodes get their features: fixed word vectors, learned ones, or an encoder's reading of the text."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from graphs.vectors import standardise
 # Some documents, and the word (N,) of each of their nodes -> the arguments of `NodeFeatures.forward`.
 Reader = Callable[[np.ndarray, np.ndarray], tuple[Tensor, ...]]
 
-SCALE = 0.4  # the root mean square of a node's features
+SCALE = 0.22  # the root mean square of a node's features
 MOST_PIECES = 256  # of a document, that an encoder reads
 TEXTS_AT_ONCE = 8
 
@@ -33,21 +34,27 @@ class NodeFeatures(nn.Module):
 
 
 class FixedVectors(NodeFeatures):
-    """Pretrained vectors, centred and scaled to one length. `lookup` gives zeros for a word it lacks."""
+    """Pretrained vectors, centred and scaled to one length.
+
+    `lookup` gives (words, *shape): one vector or several for each word, and zeros for a word it lacks.
+    """
 
     centre: Tensor
 
-    def __init__(self, lookup: Callable[[list[str]], np.ndarray], width: int) -> None:
+    def __init__(self, lookup: Callable[[list[str]], np.ndarray], shape: Sequence[int]) -> None:
         super().__init__()
-        self.lookup, self.width = lookup, width
-        self.register_buffer("centre", torch.zeros(width))
+        self.lookup, self.width = lookup, math.prod(shape)
+        self.register_buffer("centre", torch.zeros(*shape))
 
     def centre_on(self, words: list[str]) -> None:
         vectors = self.lookup(words)
-        self.centre = torch.tensor(vectors.sum(0, dtype=np.float32) / max(vectors.any(1).sum(), 1)).float()
+        known = vectors.reshape(len(words), -1).any(1).sum()
+        self.centre = torch.tensor(vectors.sum(0, dtype=np.float32) / max(known, 1)).float()
 
     def reader(self, texts: Sequence[str], graphs: DocumentGraphs) -> Reader:
-        table = SCALE * standardise(self.lookup(graphs.words), self.centre.cpu().numpy())
+        table = SCALE * standardise(self.lookup(graphs.words), self.centre.cpu().numpy()).reshape(
+            -1, self.width
+        )
         return lambda _, words: (torch.from_numpy(table[words]),)
 
 
@@ -140,7 +147,7 @@ class FrozenContext(NodeFeatures):
         @torch.no_grad()
         def remembered(documents: np.ndarray, _: np.ndarray) -> tuple[Tensor, ...]:
             if len(new := np.setdiff1d(documents, list(known.keys() & documents.tolist()))):
-                inputs = read(new, graphs.batch(new)[0])
+                inputs = read(new, graphs.batch(new).words)
                 x = context(*(tensor.to(context.encoder.device) for tensor in inputs)).half().cpu()
                 known.update(zip(new.tolist(), x.split(graphs.sizes[new].tolist()), strict=True))
             return (torch.cat([known[document] for document in documents.tolist()]).float(),)

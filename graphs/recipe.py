@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from graphs.documents import DocumentGraphs
 from graphs.tokens import tokenize
@@ -32,5 +33,7 @@ class Recipe:
 
     @classmethod
     def from_json(cls, values: dict) -> "Recipe":
-        sets = {name: frozenset(value) for name, value in values.items() if isinstance(value, list)}
+        sets: dict[str, Any] = {
+            name: frozenset(value) for name, value in values.items() if isinstance(value, list)
+        }
         return cls(**values | sets)

@@ -109,7 +109,7 @@ def train(
         dataset,
         model=model,
         job=job,
-        settings=dict(map(str.strip, pair.split("=", 1)) for pair in pairs or []),
+        settings={key: value.strip() for key, value in (pair.split("=", 1) for pair in pairs or [])},
         seed=seed,
         device=device,
         test_from=test_from,

@@ -16,7 +16,7 @@ SHOWN_ROWS = 50  # in a terminal
 PIPED_WIDTH = 200
 
 
-def table(columns: Sequence[str], lines: Iterable[Sequence[Any]]) -> None:
+def table(columns: Sequence[str], lines: Iterable[Iterable[Any]]) -> None:
     drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     cells = [list(line) for line in lines]
     for place, name in enumerate(columns):

@@ -98,7 +98,7 @@ def word_graph(axes: Axes, graph: Mapping[str, Any], strong: Sequence[str], pool
     whole = nx.Graph(map(tuple, graph["edges"]))
     whole.add_nodes_from(range(len(graph["words"])))
     drawn = whole.subgraph(range(MOST_NODES))
-    places = nx.spring_layout(drawn, pos=nx.kamada_kawai_layout(drawn), iterations=15, seed=0)
+    places = nx.kamada_kawai_layout(drawn)
     nodes = [node for node in graph["kept"] if node in drawn] if pooled else sorted(drawn)
     for node in nodes:
         for other in nx.single_source_shortest_path_length(whole, node, 3 if pooled else 1):

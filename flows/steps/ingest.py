@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -88,9 +88,10 @@ def _read(sources: Sequence[File | pd.DataFrame], options: ReadOptions, held: pd
 
 def _identity(latest: DatasetVersion | None, reading: Reading, shares: Any) -> Identity:
     """What the flags say, and otherwise what the last version was told."""
-    held = Identity(**latest.options | {"split": tuple(latest.options["split"])}) if latest else Identity()
-    given = {"id": reading.id, "group": reading.group, "split": shares}
-    return replace(held, **{name: value for name, value in given.items() if value})
+    held = Identity(**latest.options) if latest else Identity()
+    return Identity(
+        id=reading.id or held.id, group=reading.group or held.group, split=tuple(shares or held.split)
+    )
 
 
 def _content(version: DatasetVersion) -> Any:

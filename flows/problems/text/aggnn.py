@@ -1,60 +1,28 @@
-"""AGGNN as a text model: node features, graphs and the network, wired to the fit loop."""
+"""AGGNN as a text model: graphs and the network, wired to the fit loop."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from flows.problems.base import Task
-from flows.problems.text.encoder import Encoder
 from flows.problems.text.member import Examples, Member
 from flows.problems.text.models import AggnnSettings
+from flows.problems.text.network import Network
 from flows.problems.text.prepare import choose_recipe, prepare_graphs
 from flows.problems.text.vectors import WordVectors, find_source
 from flows.training.weights import from_arrays, to_arrays
-from graphs.aggnn import AGGNN
-from graphs.documents import DocumentGraphs
-from graphs.features import ContextualVectors, FixedVectors, FrozenContext, LearnedVectors, NodeFeatures
 from graphs.recipe import Recipe
 from storage.blobs import Arrays, pack, unpack
 
-NODES_AT_ONCE = 4_000  # when scoring
-MOST_LEARNED = 50_000  # words with a learned vector
-EPOCHS, TUNING_EPOCHS = 10, 3
+EPOCHS, TUNING_EPOCHS = 12, 3
 BATCH = 32
 LEAST_STEPS, MOST_STEPS = 600, 20_000
-
-Collate = Callable[[np.ndarray], tuple[Tensor, ...]]
-
-
-class Network(nn.Module):
-    def __init__(self, features: NodeFeatures, classes: int, settings: AggnnSettings) -> None:
-        super().__init__()
-        self.features, self.aggnn = features, AGGNN(features.width, classes, settings)
-
-    def collate(self, texts: Sequence[str], graphs: DocumentGraphs) -> Collate:
-        """Makes the arguments of `forward` for some of these documents."""
-        read = self.features.reader(texts, graphs)
-
-        def collate(documents: np.ndarray) -> tuple[Tensor, ...]:
-            words, edge_index, batch = graphs.batch(documents)
-            return torch.from_numpy(edge_index), torch.from_numpy(batch), *read(documents, words)
-
-        return collate
-
-    def forward(self, edge_index: Tensor, batch: Tensor, *inputs: Tensor) -> Tensor:
-        return self.aggnn(self.features(*inputs), edge_index, batch)
-
-    @torch.no_grad()
-    def logits(self, collate: Collate, graphs: DocumentGraphs, documents: np.ndarray) -> Tensor:
-        device = self.aggnn.project.weight.device
-        runs = graphs.runs(documents, NODES_AT_ONCE)
-        return torch.cat([self(*(tensor.to(device) for tensor in collate(run))).cpu() for run in runs])
 
 
 @dataclass
@@ -80,38 +48,27 @@ class GraphMember(Member):
             source, note = find_source(settings, device)
             vectors, notes = (WordVectors(lambda: source) if source else None), [note]
         recipe = choose_recipe(task, examples.texts(examples.learn))
-        graphs = prepare_graphs(task, recipe)
         # From here on the network is shown only the rows that it may learn from or be checked against.
         shown = np.union1d(examples.learn, examples.check)
-        graphs, texts, targets = (
-            graphs.take(shown),
-            examples.texts(shown),
-            torch.from_numpy(examples.targets[shown]),
-        )
+        graphs, targets = prepare_graphs(task, recipe).take(shown), torch.from_numpy(examples.targets[shown])
         learn, known = np.searchsorted(shown, examples.learn), np.searchsorted(shown, examples.known)
         if vectors and settings.context == "none" and not trial:
             vectors.prepare(graphs.words, task.store.cache, task.job)
 
         torch.manual_seed(task.seed)
-        network = Network(
-            _new_features(settings, vectors, graphs.take(learn)), len(examples.classes), settings
-        )
-        collate = network.collate(texts, graphs)
+        network = Network.new(settings, vectors, len(examples.classes), graphs.take(learn))
+        collate = network.collate(examples.texts(shown), graphs)
+        loss = partial(cross_entropy, label_smoothing=settings.label_smoothing)
 
         def validate() -> dict[str, float]:
             logits = network.logits(collate, graphs, known)
-            loss = cross_entropy(logits, targets[known], label_smoothing=settings.label_smoothing)
-            return {
-                "loss": loss.item(),
-                "accuracy": (logits.argmax(1) == targets[known]).float().mean().item(),
-            }
+            right = logits.argmax(1) == targets[known]
+            return {"loss": loss(logits, targets[known]).item(), "accuracy": right.double().mean().item()}
 
         lesson = Lesson(
             rows=learn,
             collate=lambda documents: (targets[documents], *collate(documents)),
-            loss=lambda batch: cross_entropy(
-                network(*batch[1:]), batch[0], label_smoothing=settings.label_smoothing
-            ),
+            loss=lambda batch: loss(network(*batch[1:]), batch[0]),
             validate=validate if len(known) else None,
             epochs=_epochs(settings, len(learn)),
             batch_size=BATCH,
@@ -126,34 +83,24 @@ class GraphMember(Member):
         logits = self.network.logits(self.network.collate(texts, graphs), graphs, np.arange(len(texts)))
         return logits.log_softmax(1).double().numpy()
 
-    @torch.no_grad()
     def graph(self, text: str) -> dict[str, Any]:
-        graphs = self.recipe.graphs([text])
-        edge_index, batch, *inputs = self.network.cpu().collate([text], graphs)(np.arange(1))
-        kept = self.network.aggnn.encode(self.network.features(*inputs), edge_index, batch)[1]
-        return {"words": graphs.words, "edges": graphs.edges.tolist(), "kept": kept.tolist()}
+        graph = self.recipe.graphs([text])
+        return {"words": graph.words, "edges": graph.edges.tolist(), "kept": self.network.kept(text, graph)}
 
     def save(self, role: str) -> dict[str, Arrays]:
-        features = self.network.features
-        shape = {
-            "recipe": self.recipe.to_json(),
-            "width": features.width,
-            "classes": self.network.aggnn.head[-1].out_features,
-            "vocabulary": features.vocabulary if isinstance(features, LearnedVectors) else None,
+        own = {
+            "plan": pack(self.network.plan),
+            "recipe": pack(self.recipe.to_json()),
+            **to_arrays(self.network),
         }
-        return {
-            role: {"shape": pack(shape), **to_arrays(self.network)},
-            **(self.vectors.save() if self.vectors else {}),
-        }
+        return {role: own, **(self.vectors.save() if self.vectors else {})}
 
     @classmethod
     def load(cls, settings: Any, blobs: Mapping[str, Arrays], role: str) -> Self:
         saved = dict(blobs[role])
-        shape = unpack(saved.pop("shape"))
+        plan, recipe = unpack(saved.pop("plan")), Recipe.from_json(unpack(saved.pop("recipe")))
         vectors = WordVectors.load(blobs) if "source" in blobs else None
-        features = _features(settings, vectors, shape["width"], shape["vocabulary"])
-        network = from_arrays(Network(features, shape["classes"], settings), saved)
-        return cls(network, Recipe.from_json(shape["recipe"]), vectors)
+        return cls(from_arrays(Network(settings, vectors, plan), saved), recipe, vectors)
 
 
 def _epochs(settings: AggnnSettings, rows: int) -> int:
@@ -162,33 +109,3 @@ def _epochs(settings: AggnnSettings, rows: int) -> int:
     steps = math.ceil(rows / (settings.batch_size or BATCH))
     enough = min(math.ceil(LEAST_STEPS / steps), 5 * usual)
     return max(1, min(max(usual, enough), MOST_STEPS // steps))
-
-
-def _features(
-    settings: AggnnSettings, vectors: WordVectors | None, width: int, vocabulary: list[str]
-) -> NodeFeatures:
-    if vectors is None:
-        return LearnedVectors(vocabulary, width)
-    if settings.context == "none":
-        return FixedVectors(vectors.lookup, width)
-    encoder = vectors.source()
-    assert isinstance(encoder, Encoder)
-    return (
-        ContextualVectors(*encoder.open()) if settings.context == "tuned" else FrozenContext(*encoder.frozen)
-    )
-
-
-def _new_features(
-    settings: AggnnSettings, vectors: WordVectors | None, training: DocumentGraphs
-) -> NodeFeatures:
-    counts = np.bincount(training.nodes)  # of the documents that use each word
-    # Words of one document alone share a vector, which is how it comes to suit the words never seen.
-    common = [
-        training.words[at] for at in np.argsort(-counts, kind="stable")[:MOST_LEARNED] if counts[at] > 1
-    ]
-    fixed = vectors and settings.context == "none"
-    width = vectors.lookup(training.words[:1]).shape[1] if vectors and fixed else settings.width
-    features = _features(settings, vectors, width, common)
-    if isinstance(features, FixedVectors):
-        features.centre_on(training.words)
-    return features

@@ -7,7 +7,7 @@ from flows.problems.settings import Model
 from flows.training.config import FitConfig
 from graphs.config import AGGNNConfig
 
-DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+DEFAULT_ENCODER = "intfloat/e5-small-v2"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,7 @@ class TextSettings:
 class NetworkSettings(FitConfig, TextSettings):
     blend: bool = True  # with TF-IDF's linear model
     label_smoothing: float = 0.1
+    weight_decay: float = 0.1
 
     def __post_init__(self) -> None:
         FitConfig.__post_init__(self)
@@ -40,6 +41,7 @@ class AggnnSettings(AGGNNConfig, NetworkSettings):
     context: Literal["none", "frozen", "tuned"] = "none"  # the encoder reads whole texts, not single words
     encoder_learning_rate: float = 3e-5  # under context=tuned
     window: int = 3
+    count_words: bool = True  # scale a node's features by 1 + log of its word's count in the document
     stop_words: Literal["auto", "drop", "keep"] = "auto"  # auto drops them unless texts are short
     min_count: int = 1  # where stop words are dropped, so are words seen fewer times in training
     max_words: int = 2000  # of a document, that enter its graph
@@ -65,6 +67,7 @@ _BOOK = {
     "readout_norm": False,
     "dropout": 0.5,
     "min_count": 5,
+    "count_words": False,
     "optimizer": "adam",
     "schedule": "constant",
     "learning_rate": 0.01,
