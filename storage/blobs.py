@@ -2,16 +2,21 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
-from storage.files import write_whole
+from storage.files import remove, touch, write_whole
+from storage.locks import locked
+from storage.names import check_name
 
 Arrays = dict[str, np.ndarray]
+DIGEST = "[0-9a-f]{64}"
 
 
 def pack(value: Any) -> np.ndarray:
@@ -43,27 +48,37 @@ class Blobs:
         self.root = root
 
     def put(self, arrays: Arrays) -> str:
+        """A blob that exists is written again. That mends it if damaged, and makes `gc` spare it."""
         content = _safetensors(arrays)
         digest = hashlib.sha256(content).hexdigest()
-        if self.path(digest).exists():
-            self.path(digest).touch()  # it is in use again, however old it is
-        else:
+        with self.lock() if self.path(digest).exists() else nullcontext():
             write_whole(self.path(digest), content)
         return digest
 
     def get(self, digest: str) -> Arrays:
-        content = self.path(digest).read_bytes()
+        return safetensors.numpy.load(self.read(digest))
+
+    def read(self, digest: str) -> bytes:
+        path, remedy = self.path(digest), "Restore it from a backup, or train the job again."
+        try:
+            content = path.read_bytes()
+        except FileNotFoundError:
+            raise OSError(f"{path} is missing. {remedy}") from None
         if hashlib.sha256(content).hexdigest() != digest:
-            raise OSError(
-                f"{self.path(digest)} is damaged. Restore it from a backup, or train the job again."
-            )
-        return safetensors.numpy.load(content)
+            raise OSError(f"{path} is damaged. {remedy}")
+        return content
+
+    def lock(self) -> AbstractContextManager[None]:
+        """Keeps a blob from coming back into use between `gc`'s last look at it and its removal."""
+        return locked(self.root.parent / "locks" / ".blobs")
 
     def by_role(self, digests: Mapping[str, str]) -> Mapping[str, Arrays]:
         """A version's blobs, each read only when it is asked for."""
         return _ByRole(self, digests)
 
     def path(self, digest: str) -> Path:
+        if not re.fullmatch(DIGEST, digest):
+            raise OSError(f"{digest!r} is not the name of a blob. Run `vigil verify`.")
         return self.root / digest[:2] / digest
 
 
@@ -93,14 +108,38 @@ class Cache:
     def __init__(self, root: Path | None = None) -> None:
         self.root = root
 
-    def fetch(self, shelf: str, key: Any, make: Callable[[], Arrays]) -> Arrays:
-        """The arrays on `shelf` under `key`, which is any JSON value. `make` gives them the first time."""
-        if self.root is None:
-            return make()
-        path = self.root / shelf / f"{key_of(key)}.safetensors"
-        try:
-            return safetensors.numpy.load(path.read_bytes())
-        except (FileNotFoundError, safetensors.SafetensorError):
-            arrays = make()
-        write_whole(path, _safetensors(arrays))
+    def get(self, shelf: str, key: Any) -> Arrays | None:
+        """The arrays on `shelf` under `key`, which is any JSON value."""
+        path = self._path(shelf, key)
+        if path is None or (arrays := read_arrays(path)) is None:
+            return None
+        with suppress(OSError):  # the store may be read-only
+            touch(path)  # `gc` drops what has lain unused
         return arrays
+
+    def put(self, shelf: str, key: Any, arrays: Arrays) -> None:
+        """Keep `arrays`, in place of any that the key had."""
+        if path := self._path(shelf, key):
+            with suppress(FileNotFoundError):  # the cache was emptied in mid-write
+                write_whole(path, _safetensors(arrays))
+
+    def drop(self, shelf: str, key: Any) -> None:
+        if path := self._path(shelf, key):
+            remove(path)
+
+    def fetch(self, shelf: str, key: Any, make: Callable[[], Arrays]) -> Arrays:
+        """`get`, or else what `make` gives, which is kept."""
+        if (arrays := self.get(shelf, key)) is None:
+            self.put(shelf, key, arrays := make())
+        return arrays
+
+    def _path(self, shelf: str, key: Any) -> Path | None:
+        return self.root and self.root / check_name(shelf, "shelf") / f"{key_of(key)}.safetensors"
+
+
+def read_arrays(path: Path) -> Arrays | None:
+    """What a file of the cache holds, unless it is missing or damaged."""
+    try:
+        return safetensors.numpy.load(path.read_bytes())
+    except (FileNotFoundError, safetensors.SafetensorError):
+        return None

@@ -1,10 +1,13 @@
 """The catalog: the one table whose commits make things exist."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from storage.records import Entry, Event
+from storage.records import Entry, Event, ModelVersion, Purge, run_started
 from storage.tables import Table
+
+GRACE = timedelta(days=1)  # `gc` spares anything younger, since it may be about to be committed
 
 
 class Catalog:
@@ -12,15 +15,20 @@ class Catalog:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.refresh()
+        self._table = Table(root, "catalog")
+        self._read()
+        self._opened_with = len(self.all)
 
     def refresh(self) -> None:
-        self._table = Table(self.root, "catalog")
+        if self._table.reopen():
+            self._read()
+
+    def _read(self) -> None:
         rows = sorted(self._table.read().to_pylist(), key=lambda row: row["sequence"])
-        self._entries = [Entry.from_row(row) for row in rows]
+        self.all = [Entry.from_row(row) for row in rows]
 
     def entries(self, event: Event, name: str | None = None) -> list[Entry]:
-        return [entry for entry in self._entries if entry.event == event and name in (None, entry.name)]
+        return [entry for entry in self.all if entry.event == event and name in (None, entry.name)]
 
     def latest(self, event: Event, name: str) -> Entry | None:
         return next(reversed(self.entries(event, name)), None)
@@ -32,20 +40,42 @@ class Catalog:
     def names(self, event: Event) -> list[str]:
         return sorted({entry.name for entry in self.entries(event)})
 
+    def runs(self) -> set[str]:
+        return {entry.run for entry in self.all}
+
     def next_number(self, event: Event, name: str) -> int:
         return len(self.entries(event, name)) + 1
+
+    def unfinished_purges(self, dataset: str | None = None) -> list[Entry]:
+        finished = {entry.run for entry in self.entries("purged")}
+        return [entry for entry in self.entries("purge", dataset) if entry.run not in finished]
 
     def commit(self, entries: Sequence[Entry]) -> bool:
         """Add all the entries in one step, or none.
 
-        It fails if, since the snapshot, a rival has added an entry under one of the same names: the
-        caller decided on stale facts and must decide again. Either way the snapshot is now current.
+        It fails if, since the snapshot, a rival has added an entry under one of the same names, or begun a
+        purge: the caller decided on stale facts and must decide again. A purge has every entry for a rival.
+        Either way the snapshot is now current.
         """
-        names = {entry.name for entry in entries}
+        names, purging = {entry.name for entry in entries}, any(isinstance(one, Purge) for one in entries)
         while True:
-            seen = len(self._entries)
+            seen = len(self.all)
+            for entry in entries:
+                self._check(entry)
             rows = [{**entry.to_row(), "sequence": seen + at} for at, entry in enumerate(entries)]
-            done = self._table.append_if_unchanged(rows)
-            self.refresh()
-            if done or any(entry.name in names for entry in self._entries[seen:]):
+            try:
+                done = self._table.append_if_unchanged(rows)
+            finally:
+                self._read()
+            if done or any(purging or one.name in names or one.event == "purge" for one in self.all[seen:]):
                 return done
+
+    def _check(self, entry: Entry) -> None:
+        if datetime.now(UTC) - run_started(entry.run) > GRACE / 2 and entry.run not in self.runs():
+            raise OSError(
+                f"The rows of {entry.name} were written so long ago that `vigil gc` may have removed them. "
+                "Run the command again."
+            )
+        purged = {one.name for one in self.all[self._opened_with :] if one.event == "purge"}
+        if isinstance(entry, ModelVersion) and entry.dataset in purged:
+            raise OSError(f"Rows of {entry.dataset} were purged while {entry.name} trained. Train it again.")

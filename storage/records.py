@@ -1,17 +1,28 @@
 """What a store holds, as Python objects."""
 
 import json
-import uuid
+import secrets
+import time
 from dataclasses import dataclass, field, fields
 from datetime import UTC, date, datetime
 from typing import Any, Literal, Self
 
-Event = Literal["dataset", "version", "verdict", "champion", "forecasts", "predictions"]
+Event = Literal["dataset", "version", "verdict", "champion", "forecasts", "predictions", "purge", "purged"]
 Scores = dict[str, float | None]
+Pieces = list[dict[str, Any]]  # runs of rows: chunk, start, stop
 
 
 def new_run() -> str:
-    return uuid.uuid4().hex
+    """32 hexadecimal digits. The first 12 are the time in milliseconds, which tells `gc` a run's age."""
+    return f"{int(1000 * time.time()):012x}{secrets.token_hex(10)}"
+
+
+def run_started(run: str) -> datetime:
+    """A name that `new_run` did not make counts as new."""
+    try:
+        return datetime.fromtimestamp(int(run[:12], 16) / 1000, UTC)
+    except ValueError:
+        return datetime.now(UTC)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +49,7 @@ class Entry:
         values = {
             f.name: json.loads(row[f.name]) if getattr(f.type, "__origin__", None) is dict else row[f.name]
             for f in fields(cls)
+            if f.name in row
         }
         return cls(**values)
 
@@ -48,7 +60,7 @@ class DatasetVersion(Entry):
     kind: str
     rows: int
     columns: list[str]
-    pieces: list[dict[str, Any]]  # runs of rows: chunk, start, stop
+    pieces: Pieces | None = None  # `Store.records` leaves them out, since a history can hold millions
     options: dict[str, Any]  # how rows are known and split; later versions inherit them
     summary: dict[str, Any]
     notes: list[str]
@@ -88,6 +100,18 @@ class Verdict(Entry):
     champion: float | None = None
     baseline: float | None = None
     tolerance: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Purge(Entry):
+    """Rows erased from the dataset `name`. It says where they were, never what they held."""
+
+    event: Event = "purge"
+    rows: int
+    versions: list[int]  # of the dataset, that held any of them
+    erased: dict[str, list[int]]  # chunk -> rows
+    places: dict[str, list[int]]  # a model version's run -> their places among the rows it was trained with
+    abandoned: list[str]  # runs of ingests that had not been committed, and may hold copies
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ each a run of rows in one chunk, so a row that does not change is never written 
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from pathlib import Path
@@ -15,11 +16,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from storage.records import DatasetVersion
+from storage.records import DatasetVersion, Entry, Pieces
 from storage.schemas import KINDS, SORTED_BY
 from storage.tables import Filter, Table
-
-Pieces = list[dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,8 @@ class Rows:
 
     @classmethod
     def of(cls, root: Path, dataset: DatasetVersion) -> "Rows":
-        return cls(root, dataset.kind, dataset.columns, dataset.pieces)
+        pieces = pieces_of(root, [dataset])[0] if dataset.pieces is None else dataset.pieces
+        return cls(root, dataset.kind, dataset.columns, pieces)
 
     @property
     def key(self) -> Any:
@@ -50,13 +50,17 @@ class Rows:
         return replace(self, last_day=day if "date" in self.columns else None)
 
     def partitions(self, size: int) -> list["Rows"]:
-        """Runs of `size` rows, counted before any are hidden. Appending to a dataset changes none but the last."""
-        addresses = _addresses(self.pieces)
+        """Runs of `size` rows, counted before any are hidden. An append changes none but the last."""
+        addresses = addresses_in(self.pieces)
         starts = range(0, len(addresses), size)
-        return [replace(self, pieces=_pieces(addresses[start : start + size])) for start in starts]
+        return [replace(self, pieces=pieces_at(addresses[start : start + size])) for start in starts]
 
     def read(self) -> pd.DataFrame:
         """The rows in order, with a fresh index."""
+        return self.addressed().reset_index(drop=True)
+
+    def addressed(self) -> pd.DataFrame:
+        """The rows in order, indexed by the chunk and row at which each is stored."""
         stored = self._stored()
         if self.last_day:
             stored = stored[~(stored["date"] > np.datetime64(self.last_day))].reset_index(drop=True)
@@ -65,7 +69,8 @@ class Rows:
         extras = [name for name in self.columns if name not in KINDS[self.kind].names]
         cells = [json.loads(cell) for cell in stored["extra"].fillna("{}")] if extras else None
         others = pd.DataFrame(cells, index=stored.index, columns=extras, dtype="str")
-        return pd.concat([stored.drop(columns=["chunk", "row", "extra"]), others], axis=1)[self.columns]
+        rows = pd.concat([stored.drop(columns=["chunk", "row", "extra"]), others], axis=1)[self.columns]
+        return rows.set_axis(pd.MultiIndex.from_frame(stored[["chunk", "row"]]))
 
     def _stored(self) -> pd.DataFrame:
         table = Table(self.root, f"rows/{self.kind}").read(
@@ -75,14 +80,16 @@ class Rows:
             *self.filters,
         )
         stored = _frame(table)
-        places = pd.MultiIndex.from_frame(stored[["chunk", "row"]]).get_indexer(_addresses(self.pieces))
+        places = pd.MultiIndex.from_frame(stored[["chunk", "row"]]).get_indexer(addresses_in(self.pieces))
         if not self.filters and (places < 0).any():
-            raise OSError(f"{self.root / 'rows' / self.kind} has lost rows. Restore it from a backup.")
+            raise OSError(
+                f"{self.root / 'rows' / self.kind} lacks rows. If none were just purged, run `vigil verify`."
+            )
         return stored.take(places[places >= 0]).reset_index(drop=True)
 
 
 class Fingerprints:
-    """Names for what some rows said up to any day. Equal rows get equal names, whichever version holds them."""
+    """Names for what some rows said up to any day. Equal rows get equal names in every version."""
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self._hashes = pd.util.hash_pandas_object(rows, index=False).to_numpy()
@@ -92,6 +99,17 @@ class Fingerprints:
         hidden = day is not None and self._dates is not None
         hashes = self._hashes[~(self._dates > np.datetime64(day))] if hidden else self._hashes
         return hashlib.sha256(hashes.tobytes()).hexdigest()
+
+
+def pieces_of(root: Path, datasets: Sequence[Entry]) -> list[Pieces]:
+    runs = [dataset.run for dataset in datasets]
+    rows = Table(root, "datasets").read(("run", "in", runs), columns=["run", "pieces"])
+    by_run = dict(zip(*rows.to_pydict().values(), strict=True))
+    return [by_run[run] for run in runs]
+
+
+def length(pieces: Pieces) -> int:
+    return sum(piece["stop"] - piece["start"] for piece in pieces)
 
 
 def write_chunk(root: Path, kind: str, frame: pd.DataFrame, chunk: str, previous: Rows | None) -> Pieces:
@@ -115,7 +133,7 @@ def write_chunk(root: Path, kind: str, frame: pd.DataFrame, chunk: str, previous
     fresh = table.filter(new).append_column("chunk", pa.repeat(chunk, new.sum()))
     Table(root, f"rows/{kind}").append(fresh.append_column("row", pa.array(rows[new])))
     addresses = pd.MultiIndex.from_arrays([chunks, rows])
-    return _pieces(addresses.sort_values() if kind in SORTED_BY else addresses)
+    return pieces_at(addresses.sort_values() if kind in SORTED_BY else addresses)
 
 
 def _frame(table: pa.Table) -> pd.DataFrame:
@@ -143,7 +161,7 @@ def _match(frame: pd.DataFrame, held: pd.DataFrame) -> np.ndarray:
     return old.get_indexer(new)
 
 
-def _addresses(pieces: Pieces) -> pd.MultiIndex:
+def addresses_in(pieces: Pieces) -> pd.MultiIndex:
     """(chunk, row) for each row."""
     codes, chunks = pd.factorize(np.array([piece["chunk"] for piece in pieces], object))
     rows = [np.arange(piece["start"], piece["stop"]) for piece in pieces]
@@ -151,7 +169,7 @@ def _addresses(pieces: Pieces) -> pd.MultiIndex:
     return pd.MultiIndex([chunks, np.arange(flat.max(initial=0) + 1)], [codes, flat])
 
 
-def _pieces(addresses: pd.MultiIndex) -> Pieces:
+def pieces_at(addresses: pd.MultiIndex) -> Pieces:
     codes, rows = addresses.codes[0], addresses.get_level_values(1).to_numpy()
     starts = np.flatnonzero((np.diff(codes, prepend=-1) != 0) | (np.diff(rows, prepend=-2) != 1))
     return [

@@ -82,10 +82,28 @@ TABLES = {
         quantiles=pa.list_(_REAL),
     ),
     "predictions": _schema(
-        run=_TEXT, origin=_TEXT, row=_COUNT, label=_TEXT, prediction=_TEXT, confidence=_REAL
+        run=_TEXT,
+        origin=_TEXT,
+        row=_COUNT,
+        label=_TEXT,
+        prediction=_TEXT,
+        confidence=_REAL,
+        id=_TEXT,
+        input=_TEXT,
+    ),
+    "purges": _schema(
+        run=_TEXT,
+        rows=_COUNT,
+        versions=pa.list_(_COUNT),
+        erased=_JSON,
+        places=_JSON,
+        abandoned=pa.list_(_TEXT),
     ),
     **{
         f"rows/{kind}": pa.schema([("chunk", _TEXT), ("row", _COUNT), *columns, ("extra", _JSON)])
         for kind, columns in KINDS.items()
     },
 }
+
+# The only columns whose least and greatest values go into a Delta log. None holds anything of a user's.
+INDEXED = ("run", "chunk", "row")

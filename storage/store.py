@@ -2,19 +2,25 @@
 
 import json
 import os
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TypeVar
 
 import pyarrow as pa
 
+from storage import s3
 from storage.blobs import Blobs, Cache
 from storage.catalog import Catalog
 from storage.errors import InputError, unknown
 from storage.files import write_whole
-from storage.names import parse_reference
-from storage.records import DatasetVersion, Entry, Event, ModelVersion, Score, Scores, Verdict
+from storage.locks import locked
+from storage.names import check_name, parse_reference
+from storage.records import DatasetVersion, Entry, Event, ModelVersion, Purge, Score, Scores, Verdict, new_run
 from storage.schemas import FORMAT
 from storage.tables import Table
 
@@ -22,17 +28,20 @@ Record = TypeVar("Record", bound=Entry)
 Location = str | os.PathLike[str] | None
 
 _MARKER = "vigil-store.json"
-_HOMES: dict[type, str] = {DatasetVersion: "datasets", ModelVersion: "versions", Verdict: "champions"}
+_UNUSABLE = r"[\[\]\\|\x00-\x1f]|%[0-9a-fA-F]{2}"  # deltalake misreads these in a path, or panics
+HOMES: dict[type[Entry], str] = {
+    DatasetVersion: "datasets",
+    ModelVersion: "versions",
+    Verdict: "champions",
+    Purge: "purges",
+}
 
 
 class Store:
     """The store as it stood when opened or last committed to. Nothing is created until `create`."""
 
     def __init__(self, location: Location = None) -> None:
-        location = os.fspath(location or os.environ.get("VIGIL_STORE") or "vigil-store")
-        if "://" in location:
-            raise InputError("A store must be a folder, not a URL. Give a path with --store.")
-        self.root = Path(location).expanduser().resolve()
+        self.root = _root(str(location or os.environ.get("VIGIL_STORE") or "vigil-store"))
         self._check()
         self.catalog = Catalog(self.root)
         self.blobs = Blobs(self.root / "blobs")
@@ -40,31 +49,51 @@ class Store:
         self.reports = self.root / "reports"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self.root,)  # a worker opens it afresh
+        return Store, (str(self.root),)  # a worker opens it afresh
+
+    @property
+    def exists(self) -> bool:
+        return (self.root / _MARKER).exists()
 
     def _check(self) -> None:
-        marker = self.root / _MARKER
-        occupied = self.root.is_file() or any(self.root.glob("[!.]*"))
-        if occupied and not marker.exists():
-            raise InputError(
-                f"{self.root} is not a Vigil store. Give --store a store, or a new or empty folder."
-            )
-        if occupied and (found := json.loads(marker.read_bytes())["format"]) > FORMAT:
+        if s3.holds(self.root):
+            s3.check_bucket(self.root)
+        names = [path.name for path in self.root.iterdir()] if self.root.is_dir() else []
+        if not self.exists:  # asked second, since a rival writes the marker first
+            if self.root.is_file() or any(name[0] != "." and name != "lost+found" for name in names):
+                raise InputError(
+                    f"{self.root} is not a Vigil store. Give --store a store, or a new or empty folder."
+                )
+            return
+        try:
+            found = int(json.loads((self.root / _MARKER).read_bytes())["format"])
+        except (ValueError, KeyError, TypeError):
+            raise OSError(f"{self.root / _MARKER} is damaged. Restore it from a backup.") from None
+        if found > FORMAT:
             raise InputError(
                 f"{self.root} has store format {found}, and this Vigil reads up to {FORMAT}. Upgrade Vigil."
             )
 
     def create(self) -> None:
         """Mark the folder as a store, ahead of the first write."""
-        if not (self.root / _MARKER).exists():
+        if not self.exists:
             write_whole(self.root / _MARKER, json.dumps({"format": FORMAT}).encode())
+
+    @contextmanager
+    def lock(self, name: str) -> Iterator[None]:
+        """Wait until no other process or thread holds the lock `name`, and hold it. A crash frees it."""
+        path = self.root / "locks" / check_name(name, "lock")
+        self.create()
+        with locked(path, f"Waiting for another run that holds the {name} lock of {self.root}"):
+            self.catalog.refresh()
+            yield
 
     def table(self, name: str) -> Table:
         return Table(self.root, name)
 
     def write_record(self, record: Entry) -> None:
         """Write a record's row. It counts for nothing until the catalog names its run."""
-        self.table(_HOMES[type(record)]).append([record.to_row()])
+        self.table(HOMES[type(record)]).append([record.to_row()])
 
     def commit(self, record: Entry) -> bool:
         """Write a record and enter it in the catalog. False means that a rival was first: decide again."""
@@ -72,8 +101,12 @@ class Store:
         return self.catalog.commit([record])
 
     def commit_once(self, entry: Entry, rows: pa.Table) -> Entry:
-        """Write `rows` to the event's table and enter them, unless the key is known. Returns the entry that stands."""
+        """Write `rows` to the event's table and enter them, unless the key is known.
+
+        Returns the entry that stands.
+        """
         if not self.catalog.with_key(entry):
+            entry = replace(entry, run=new_run(), time=datetime.now(UTC))  # it may have been planned days ago
             self.table(entry.event).append(rows.append_column("run", pa.repeat(entry.run, len(rows))))
         while not (standing := self.catalog.with_key(entry)):
             self.catalog.commit([entry])
@@ -86,7 +119,13 @@ class Store:
 
     def dataset(self, reference: str) -> DatasetVersion:
         """`NAME@N`, or the latest version of `NAME`."""
-        return self.records(DatasetVersion, [self._find(reference, "dataset", "dataset", "dataset")])[0]
+        entry = self._find(reference, "dataset", "dataset", "dataset")
+        if self.catalog.unfinished_purges(entry.name):
+            raise OSError(
+                f"A purge of {entry.name} has not finished. Wait for it, or finish it with "
+                f"`vigil purge {entry.name}`."
+            )
+        return self.records(DatasetVersion, [entry], pieces=True)[0]
 
     def version(self, reference: str) -> ModelVersion:
         """`JOB@N`, or the champion of `JOB`."""
@@ -105,6 +144,15 @@ class Store:
     def verdicts(self, job: str) -> list[Verdict]:
         return self.records(Verdict, self.catalog.entries("verdict", job))
 
+    def purges(self, dataset: str) -> list[Purge]:
+        return self.records(Purge, self.catalog.entries("purge", dataset))
+
+    def purged_places(self, version: ModelVersion) -> list[int]:
+        """Where rows that have since been purged stood among those that a version was trained with."""
+        return sorted(
+            at for purge in self.purges(version.dataset) for at in purge.places.get(version.run, [])
+        )
+
     def trained_on(self, version: ModelVersion) -> DatasetVersion:
         return self.dataset(f"{version.dataset}@{version.dataset_version}")
 
@@ -118,10 +166,16 @@ class Store:
             raise InputError(f"There is no {reference}: the {what}'s versions run from 1 to {len(entries)}.")
         return entries[number - 1]
 
-    def records(self, kind: type[Record], entries: Sequence[Entry]) -> list[Record]:
-        """The whole records that some catalog entries name."""
-        rows = self.table(_HOMES[kind]).read(("run", "in", [entry.run for entry in entries]))
+    def records(self, kind: type[Record], entries: Sequence[Entry], pieces: bool = False) -> list[Record]:
+        """The records that some catalog entries name. A dataset's `pieces` are read only if asked for."""
+        if not entries:
+            return []
+        table = self.table(HOMES[kind])
+        columns = [name for name in table.schema.names if pieces or name != "pieces"]
+        rows = table.read(("run", "in", [entry.run for entry in entries]), columns=columns)
         by_run = {row["run"]: row for row in rows.to_pylist()}
+        if lost := next((entry for entry in entries if entry.run not in by_run), None):
+            raise OSError(f"{table.path} lacks the row of {lost}. Run `vigil verify`.")
         return [kind.from_row(by_run[entry.run] | vars(entry)) for entry in entries]
 
     def write_scores(self, run: str, scores: Sequence[Score]) -> None:
@@ -143,3 +197,14 @@ class Store:
         for (run, role, scorer, split), values in grouped.items():
             by_run[run].append(Score(role, scorer, split, values))
         return by_run
+
+
+def _root(location: str) -> Path:
+    if "://" in location:
+        return s3.open_url(location)
+    root = Path(location).expanduser().resolve()
+    if odd := re.search(_UNUSABLE, root.as_posix()):
+        raise InputError(
+            f"Delta Lake cannot use a path with {odd[0]!r} in it, as {root} has. Move the store."
+        )
+    return root

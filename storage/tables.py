@@ -1,69 +1,211 @@
-"""One append-only Delta table."""
+"""One Delta table.
 
-from contextlib import suppress
+Data files are written here, and deltalake only commits and reads them. Its own writer never calls fsync,
+and it copies users' values into the log, from which they could not be purged.
+"""
+
+import json
+import logging
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-from deltalake import CommitProperties, DeltaTable, WriterProperties, write_deltalake
-from deltalake.exceptions import CommitFailedError, DeltaError
+from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema
+from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake.transaction import AddAction, RemoveAction
 
+from storage import parquet, s3
+from storage.files import full_disk_named, make_folder, remove, sync, write_whole
 from storage.schemas import TABLES
 
+log = logging.getLogger("vigil")
 Filter = tuple[str, str, Any]  # column, operator, value
 
-_KEEP_HISTORY = {  # by default Delta deletes history after a month
-    "delta.enableExpiredLogCleanup": "false",
-    "delta.logRetentionDuration": "interval 36500 days",
-    "delta.deletedFileRetentionDuration": "interval 36500 days",
-}
-_LAYOUT = WriterProperties(compression="ZSTD", max_row_group_size=32_768)  # small enough to skip by filter
+CROWD = 16  # this many small files are merged
+SMALL = 8 * 2**20  # bytes
+_ONLY_IF_UNCHANGED = CommitProperties(max_commit_retries=0)
+_NO_HOOKS = PostCommitHookProperties(create_checkpoint=False, cleanup_expired_logs=False)
 
 
 class Table:
-    """The table as it stood when this object was made. It is created by its first write."""
+    """The table as it stood when this object was made or last wrote. It is created by its first write."""
 
     def __init__(self, root: Path, name: str) -> None:
         self.path, self.schema = root / name, TABLES[name]
-        self._delta = DeltaTable(self.path) if any(self.path.glob("_delta_log/*.json")) else None
+        self.log = self.path / "_delta_log"
+        self._options = s3.delta_options() if s3.holds(root) else None
+        self._delta: DeltaTable | None = None
+        self.reopen()
+
+    @property
+    def version(self) -> int:
+        return self._delta.version() if self._delta else -1
+
+    def reopen(self) -> bool:
+        """Move to the latest commit. Returns whether there was a new one."""
+        before = self.version
+        with self._faults("read"), suppress(TableNotFoundError):
+            self._delta = DeltaTable(str(self.path), storage_options=self._options)
+        return self.version != before
+
+    def files(self) -> dict[str, int]:
+        """The names of the data files, and their sizes."""
+        if self._delta is None:
+            return {}
+        actions = pa.table(self._delta.get_add_actions())
+        return dict(zip(actions["path"].to_pylist(), actions["size_bytes"].to_pylist(), strict=True))
 
     def read(self, *filters: Filter, columns: list[str] | None = None) -> pa.Table:
         """The rows that pass every filter, in no set order."""
         schema = pa.schema(map(self.schema.field, columns)) if columns else self.schema
-        if self._delta is None or any(value == [] for _, _, value in filters):
-            return pa.Table.from_batches([], schema)
-        rows = self._delta.to_pyarrow_table(columns=columns, filters=list(filters), engine="datafusion")
-        return rows.cast(schema)
+        while self._delta and not any(value == [] for _, _, value in filters):
+            held = [name for name in schema.names if name in self._columns()]
+            try:
+                with self._faults("read"):
+                    rows = self._delta.to_pyarrow_table(
+                        columns=held, filters=list(filters), engine="datafusion"
+                    )
+                return parquet.conform(rows, schema)
+            except OSError:
+                if not self.reopen():  # otherwise the files have been replaced since it was opened
+                    raise
+        return pa.Table.from_batches([], schema)
 
     def append(self, rows: pa.Table | list[dict[str, Any]]) -> None:
-        """Add rows, whatever other writers do meanwhile."""
+        """Add rows, whatever other writers do meanwhile. A column that they lack is left empty."""
         while len(rows) and not self.append_if_unchanged(rows):
-            self._delta = DeltaTable(self.path)
+            pass
 
     def append_if_unchanged(self, rows: pa.Table | list[dict[str, Any]]) -> bool:
-        """Compare and swap: add rows only if nobody has written since this object was made."""
-        if isinstance(rows, list):
-            rows = pa.Table.from_pylist(rows, self.schema)
-        if self._delta is None:
-            self._delta = self._create()
-        try:
-            write_deltalake(
-                self._delta,
-                rows.select(self.schema.names).cast(self.schema),
-                mode="append",
-                writer_properties=_LAYOUT,
-                commit_properties=CommitProperties(max_commit_retries=0),
-            )
-        except CommitFailedError:
-            if DeltaTable(self.path).version() == self._delta.version():
-                raise  # no rival took the commit, so trying again would not help
+        """Compare and swap: add rows only if nobody has written since the snapshot."""
+        rows = pa.Table.from_pylist(rows, self.schema) if isinstance(rows, list) else rows
+        if self.reopen() or not self._prepare() or not self._commit([parquet.conform(rows, self.schema)], []):
             return False
+        try:
+            self.compact()
+        except OSError as error:  # the rows are in, and the next write will try again
+            log.warning("%s was not compacted. %s", self.path, error)
         return True
 
-    def _create(self) -> DeltaTable:
-        with suppress(DeltaError):  # a rival got there first; any other cause fails again below
-            only_first = CommitProperties(max_commit_retries=0)
-            DeltaTable.create(
-                self.path, self.schema, configuration=_KEEP_HISTORY, commit_properties=only_first
-            )
-        return DeltaTable(self.path, version=0)
+    def rewrite(self, change: Callable[[pa.Table], pa.Table]) -> None:
+        """Replace, in one commit, each file that `change` alters. The old files stay until they are swept.
+
+        There is a commit even if nothing changed, so no file written earlier can be committed later.
+        """
+        while self._delta:
+            old: list[str] = []
+            try:
+                if self._commit(self._changed(change, old), old):
+                    return
+            except OSError:
+                if not self.reopen():
+                    raise
+
+    def _changed(self, change: Callable[[pa.Table], pa.Table], old: list[str]) -> Iterator[pa.Table]:
+        for name in self.files():
+            rows = parquet.read(self.path / name, self.schema)
+            if not (changed := change(rows)).equals(rows):
+                old.append(name)
+                yield changed
+
+    def compact(self) -> None:
+        """Merge small files once they crowd, and write a checkpoint so that the log is quick to read."""
+        sizes = {name: size for name, size in self.files().items() if size < SMALL}
+        if len(sizes) < CROWD:
+            return
+        names = sorted(sizes, key=sizes.__getitem__)
+        # A file waits until the others match it in size, so that a row is rewritten only a few times.
+        while len(names) > CROWD // 2 and sizes[names[-1]] > sum(sizes[name] for name in names[:-1]):
+            names.pop()
+        parts = [parquet.read(self.path / name, self.schema) for name in names]
+        if self._commit([parquet.merged(parts)], names, data_change=False) and self._delta:
+            with self._faults("write"):
+                self._delta.create_checkpoint()
+                checkpoint = self.log / f"{self.version:020}.checkpoint.parquet"
+                sync(checkpoint, self.log / "_last_checkpoint", self.log)
+
+    def _columns(self) -> list[str]:
+        return [field.name for field in self._delta.schema().fields] if self._delta else []
+
+    def _prepare(self) -> bool:
+        """Create the table, or add the columns that are newer than it. False if that had to be done."""
+        missing = [field for field in self.schema if field.name not in self._columns()]
+        if not missing:
+            return True
+        try:
+            with self._faults("write"):
+                if self._delta:
+                    fields = Schema.from_arrow(pa.schema(missing)).fields
+                    self._delta.alter.add_columns(fields, commit_properties=_ONLY_IF_UNCHANGED)
+                else:
+                    make_folder(self.log)
+                    DeltaTable.create(
+                        str(self.path),
+                        self.schema,
+                        configuration={"delta.enableExpiredLogCleanup": "false"},  # `gc` does it
+                        storage_options=self._options,
+                        commit_properties=_ONLY_IF_UNCHANGED,
+                    )
+        except OSError:
+            if not self.reopen():  # otherwise a rival got there first
+                raise
+        self.reopen()
+        with self._faults("write"):
+            sync(self._commit_file(self.version), self.log)
+        return False
+
+    def _commit(
+        self, new: Sequence[pa.Table] | Iterator[pa.Table], old: list[str], data_change: bool = True
+    ) -> bool:
+        """Put `new` in the place of the files `old`, unless a rival commits first. Then reopen.
+
+        The files of a lost race are never offered again. Sweeping relies on that.
+        """
+        assert self._delta
+        now, commit = int(1000 * time.time()), self._commit_file(self.version + 1)
+        added = [self._write(rows, now, data_change) for rows in new if len(rows)]
+        try:
+            with self._faults("write"):
+                self._delta.create_write_transaction(
+                    [*added, *(RemoveAction(name, data_change, now) for name in old)],
+                    "append",
+                    self._delta.schema(),
+                    commit_properties=_ONLY_IF_UNCHANGED,
+                    post_commithook_properties=_NO_HOOKS,
+                )
+        except OSError as error:
+            if not self.reopen():
+                raise error from None
+            # A request that succeeded but lost its reply is sent again, and then looks like a lost race.
+            if not added or added[0].path.encode() not in commit.read_bytes():
+                for action in added:
+                    remove(self.path / action.path)
+                return False
+        with self._faults("write"):
+            sync(commit, self.log)
+        self.reopen()
+        return True
+
+    def _write(self, rows: pa.Table, now: int, data_change: bool) -> AddAction:
+        content = parquet.encode(rows)
+        name = parquet.name_for(content, uuid.uuid4().hex[:12])
+        write_whole(self.path / name, content)
+        return AddAction(name, len(content), {}, now, data_change, json.dumps(parquet.statistics(rows)))
+
+    def _commit_file(self, version: int) -> Path:
+        return self.log / f"{version:020}.json"
+
+    @contextmanager
+    def _faults(self, verb: str) -> Iterator[None]:
+        try:
+            with full_disk_named(self.log):
+                yield
+        except (DeltaError, CommitFailedError, pa.ArrowException, OSError) as error:
+            if isinstance(error, OSError) and error.__cause__:  # already in plain words
+                raise
+            cause = s3.without_secrets(" ".join(str(error).split()))
+            raise OSError(f"Cannot {verb} the table {self.path} ({cause}). Run `vigil verify`.") from None

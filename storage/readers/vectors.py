@@ -13,7 +13,7 @@ MOST_WORDS = 500_000  # such files list the commonest words first
 
 
 def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
-    """Lower-case words and their vectors, in half precision. Of words that differ in case, the first is kept."""
+    """Lower-case words and their vectors, in half precision. Of a word's spellings, the first is kept."""
     vectors: dict[str, np.ndarray] = {}
     width = 0
     try:
@@ -28,7 +28,8 @@ def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
                 )
     except (UnicodeError, OSError) as error:
         raise InputError(
-            f"{path}: cannot read word vectors ({error}). Give the UTF-8 text form (.txt or .vec), not the binary."
+            f"{path}: cannot read word vectors ({error}). "
+            "Give the UTF-8 text form (.txt or .vec), not the binary."
         ) from None
     if not vectors:
         raise InputError(f"{path} holds no word vectors. Each line needs a word and then its numbers.")

@@ -1,0 +1,75 @@
+"""The data files of a table. Each carries its SHA-256 in its name."""
+
+import hashlib
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from storage.schemas import INDEXED
+
+ROW_GROUP = 32_768  # small enough to skip by filter
+
+
+def encode(rows: pa.Table) -> bytes:
+    import pyarrow.parquet as pq
+
+    sink = pa.BufferOutputStream()
+    pq.write_table(rows, sink, compression="zstd", row_group_size=ROW_GROUP, store_schema=False)
+    return sink.getvalue().to_pybytes()
+
+
+def name_for(content: bytes, unique: str) -> str:
+    return f"{hashlib.sha256(content).hexdigest()}-{unique}.parquet"
+
+
+def checked(path: Path) -> bytes:
+    """A file's bytes, if they are the ones that it was named after. Other programs' names say nothing."""
+    try:
+        content = path.read_bytes()
+    except FileNotFoundError:
+        raise OSError(f"{path} is missing. Restore it from a backup.") from None
+    digest = path.name.partition("-")[0]
+    if len(digest) == 64 and hashlib.sha256(content).hexdigest() != digest:
+        raise OSError(f"{path} is damaged. Restore it from a backup.")
+    return content
+
+
+def read(path: Path, schema: pa.Schema) -> pa.Table:
+    """The columns of `schema`, and after them any that a later release has added."""
+    import pyarrow.parquet as pq
+
+    rows = pq.ParquetFile(pa.BufferReader(checked(path))).read()
+    newer = [field for field in rows.schema if field.name not in schema.names]
+    return conform(rows, pa.schema([*schema, *newer]))
+
+
+def conform(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """The columns of `schema`, in its order and types. Those that `rows` lacks are empty."""
+    columns = [
+        rows[field.name].cast(field.type)
+        if field.name in rows.schema.names
+        else pa.nulls(len(rows), field.type)
+        for field in schema
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)
+
+
+def merged(parts: list[pa.Table]) -> pa.Table:
+    """In order of run or chunk, so that a filter on either skips most row groups."""
+    rows = pa.concat_tables(parts, promote_options="default")
+    return rows.sort_by([(name, "ascending") for name in INDEXED if name in rows.schema.names])
+
+
+def statistics(rows: pa.Table) -> dict[str, Any]:
+    """What the Delta log says of a file."""
+    import pyarrow.compute as pc
+
+    names = [name for name in INDEXED if name in rows.schema.names and not rows[name].null_count]
+    ranges = {name: pc.min_max(rows[name]).as_py() for name in names}
+    return {
+        "numRecords": len(rows),
+        "minValues": {name: ends["min"] for name, ends in ranges.items()},
+        "maxValues": {name: ends["max"] for name, ends in ranges.items()},
+        "nullCount": dict.fromkeys(names, 0),
+    }
