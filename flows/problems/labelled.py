@@ -18,15 +18,36 @@ def merge(
     for flag, name in (("--id", identity.id), ("--group", identity.group)):
         if name and name not in incoming:
             raise InputError(f"The dataset uses the column {name!r} for {flag}, and these sources lack it.")
-    held = incoming[:0] if held is None else held
+    held = _adopt(incoming[:0] if held is None else held, incoming, column, identity.id)
     notes: list[str] = []
     if append and len(held):
         known = _keys(incoming, column, identity.id).isin(_keys(held, column, identity.id))
         held, notes = _relabel(held, incoming[known], column, identity)
         incoming = incoming[~known]
+        if incoming.empty:
+            return held, notes
     kept = held if append else held[:0]
-    incoming = incoming.assign(split=_splits(incoming, held, kept, column, identity))
+    earlier = _adopt(held, incoming, column, identity.group)
+    incoming = incoming.assign(split=_splits(incoming, earlier, kept, column, identity))
     return (pd.concat([kept, incoming], ignore_index=True) if len(kept) else incoming), notes
+
+
+def _adopt(held: pd.DataFrame, incoming: pd.DataFrame, column: str, name: str | None) -> pd.DataFrame:
+    """`held`, where a row with no value under `name` takes that of its input's new row."""
+    if name is None or (name in held and held[name].notna().all()):
+        return held
+    own = held[name] if name in held else pd.Series(index=held.index, dtype=incoming[name].dtype)
+    had = pd.MultiIndex.from_arrays([held[column], own])
+    new = incoming[~pd.MultiIndex.from_arrays([incoming[column], incoming[name]]).isin(had)]
+    return held.assign(**{name: own.fillna(_paired(held[column][own.isna()], new[column], new[name]))})
+
+
+def _paired(keys: pd.Series, other_keys: pd.Series, values: pd.Series) -> pd.Series:
+    """For each key, the value of its equal among the others. Repeats pair off in order."""
+    mine, theirs = (
+        pd.MultiIndex.from_arrays([side, side.groupby(side).cumcount()]) for side in (keys, other_keys)
+    )
+    return values.set_axis(theirs).reindex(mine).set_axis(keys.index)
 
 
 def _keys(rows: pd.DataFrame, column: str, name: str | None) -> pd.Series:
@@ -44,11 +65,8 @@ def _relabel(
     keys, offered = _keys(held, column, identity.id), _keys(again, column, identity.id)
     labels = again["label"].groupby(offered)
     # One label goes to every copy of its row. Copies that disagree pair off in order.
-    agreed = keys.map(labels.first()[labels.nunique() == 1])
-    in_order = (
-        again["label"].set_axis([offered, labels.cumcount()]).reindex([keys, keys.groupby(keys).cumcount()])
-    )
-    label = agreed.fillna(in_order.set_axis(held.index)).fillna(held["label"]).astype("str")
+    agreed = keys.map(labels.first()[labels.nunique() == 1]).astype("str")
+    label = agreed.fillna(_paired(keys, offered, again["label"])).fillna(held["label"]).astype("str")
     changed = (label.notna() & (label != held["label"])).sum()
     notes = [f"Rows already held, and not added again: {len(again):,}. Labels changed: {changed:,}."]
     if edited := (~again[column].isin(held[column])).sum():
@@ -68,18 +86,25 @@ def _splits(
     free = given.isna() | carved
     units = _units(rows, column, identity.group)
 
+    def of_unit(splits: pd.Series, their_units: pd.Series) -> pd.Series:
+        return units.map(splits.groupby(their_units).first()).astype("str")
+
     def earlier(among: pd.DataFrame) -> pd.Series:
-        def by(keys: pd.Series, held_keys: pd.Series) -> pd.Series:
-            return keys.map(among["split"].groupby(held_keys).first()).astype("str")
+        """The split that the row itself had."""
+        mine, theirs = (_keys(side, column, identity.id) for side in (rows, among))
+        if not identity.id and identity.group:  # one input may stand in several groups
+            mine, theirs = mine + units, theirs + _units(among, column, identity.group)
+        return _paired(mine, theirs, among["split"])
 
-        own = by(_keys(rows, column, identity.id), _keys(among, column, identity.id))
-        return own.fillna(by(units, _units(among, column, identity.group)))
+    held_units, learned = _units(held, column, identity.group), held["split"] != "test"
+    settled = given.mask(free, earlier(held).mask(carved, earlier(held[learned])))
+    for splits, their_units in ((held["split"], held_units), (settled, units)):
+        shared = of_unit(splits, their_units).mask(carved, of_unit(splits[splits != "test"], their_units))
+        settled = settled.fillna(shared)
 
-    settled = given.mask(free, earlier(held).mask(carved, earlier(held[held["split"] != "test"])))
     train, valid, test = identity.split
-    point = np.array([_uniform(unit) for unit in units]) * np.where(
-        carved, train + valid, train + valid + test
-    )
+    reach = np.where(units.isin(units[carved]), train + valid, train + valid + test)
+    point = np.array([_uniform(unit) for unit in units]) * reach
     drawn = np.array(SPLITS)[np.searchsorted([train, train + valid], point, side="right")]
 
     # Every class is learned: the first row of one that has no training row goes there, with its unit.

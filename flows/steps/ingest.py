@@ -35,11 +35,13 @@ def ingest(
     """
     check_name(name, "dataset")
     shares, given, home = split and parse_split(split), read_options(options), Store(store)
+    reading = None
     while True:
         latest = home.dataset(name) if home.catalog.latest("dataset", name) else None
         previous = Rows.of(home.root, latest) if latest else None
         held = previous.read() if previous else None
-        reading = _read(sources, given, held)
+        if reading is None or reading.append:  # only Yahoo's answer depends on the rows held
+            reading = _read(sources, given, held)
         if latest and latest.kind != reading.kind:
             raise InputError(
                 f"{name} holds {latest.kind}, and these sources hold {reading.kind}. Use another name."
@@ -49,6 +51,8 @@ def ingest(
             held = held[~held["ticker"].isin(reading.whole)]
         problem = problem_of(reading.kind)
         rows, notes = problem.merge(held, reading.rows, identity, append or reading.append)
+        if latest and _drawing(latest.options) != _drawing(plain(asdict(identity))):
+            notes.append("Rows already held keep their splits. To split them afresh, use a new name.")
 
         home.create()
         run = new_run()
@@ -92,6 +96,10 @@ def _identity(latest: DatasetVersion | None, reading: Reading, shares: Any) -> I
     return Identity(
         id=reading.id or held.id, group=reading.group or held.group, split=tuple(shares or held.split)
     )
+
+
+def _drawing(options: dict[str, Any]) -> Any:
+    return options["group"], options["split"]
 
 
 def _content(version: DatasetVersion) -> Any:
