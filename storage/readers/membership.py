@@ -32,7 +32,10 @@ def read_membership(source: str, options: ReadOptions) -> pd.DataFrame:
             raise InputError(
                 f"{table.name} needs the columns ticker, start_date and end_date, with a row for each stay."
             )
+        if table.frame.empty:
+            raise InputError(f"{table.name} has no rows. Give it a row for each stay in the index.")
         rows = pd.DataFrame({"ticker": spelling(table.words(ticker))})
+        table.refuse(rows["ticker"].isna(), ticker, "the ticker is missing. Fill it in, or remove the row.")
         rows["start_date"], rows["end_date"] = (read_dates(table, column, options) for column in (start, end))
         table.refuse(rows["start_date"].isna(), start, "the start is missing. Fill it in, or remove the row.")
         table.refuse(rows["end_date"] < rows["start_date"], end, "is before the start. Correct it.")

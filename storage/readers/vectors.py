@@ -1,6 +1,7 @@
 """Word vectors in the text format of GloVe, word2vec and fastText."""
 
 import io
+import re
 from itertools import islice
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import pyarrow as pa
 from storage.errors import InputError
 
 MOST_WORDS = 500_000  # such files list the commonest words first
+_NUMBER = r"-?[0-9]+\.[0-9]+(e[-+]?[0-9]+)?"
 
 
 def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
@@ -19,13 +21,13 @@ def read_vectors(path: Path) -> tuple[list[str], np.ndarray]:
     try:
         with io.TextIOWrapper(pa.input_stream(path), encoding="utf-8-sig", newline="\n") as lines:
             for row, line in enumerate(islice(lines, MOST_WORDS), 1):
-                cells = line.rstrip().replace("\t", " ").split(" ")
-                if cells == [""] or (not width and len(cells) == 2 and "".join(cells).isdigit()):
-                    continue  # an empty line, or the count and width that word2vec and fastText put first
-                width = width or len(cells) - 1
-                vectors.setdefault(
-                    " ".join(cells[:-width]).lower(), _vector(cells, width, f"{path}, row {row}")
-                )
+                cells = list(filter(None, line.rstrip().replace("\t", " ").split(" ")))
+                if not width and len(cells) == 2 and "".join(cells).isdecimal():
+                    width = int(cells[1])  # word2vec and fastText put the count and the width first
+                elif cells and not (line[0] == " " and len(cells) == width):  # the word may be a space
+                    width = width or len(cells) - 1
+                    vector = _vector(cells, width, f"{path}, row {row}")
+                    vectors.setdefault(" ".join(cells[:-width]).lower(), vector)
     except (UnicodeError, OSError) as error:
         raise InputError(
             f"{path}: cannot read word vectors ({error}). "
@@ -40,7 +42,9 @@ def _vector(cells: list[str], width: int, place: str) -> np.ndarray:
     try:
         with np.errstate(over="ignore"):
             vector = np.array(cells[-width:], np.float32).astype(np.float16)
-        if 0 < width < len(cells) and np.isfinite(vector).all():
+        # A word may hold spaces, but one that ends in a number is a vector that is too long.
+        too_long = len(cells) > width + 1 and re.fullmatch(_NUMBER, cells[-width - 1])
+        if 0 < width < len(cells) and not too_long and np.isfinite(vector).all():
             return vector
     except ValueError:
         pass
