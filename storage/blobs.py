@@ -137,6 +137,12 @@ class Cache:
         return self.root and self.root / check_name(shelf, "shelf") / f"{key_of(key)}.safetensors"
 
 
+def blobs_named(path: Path) -> list[str]:
+    """The digests in a file of the shelf `refits`, the one part of the cache that refers to blobs."""
+    arrays = read_arrays(path) or {}
+    return list(unpack(arrays["blobs"]).values()) if "blobs" in arrays else []
+
+
 def read_arrays(path: Path) -> Arrays | None:
     """What a file of the cache holds, unless it is missing or damaged."""
     try:

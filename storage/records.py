@@ -110,7 +110,7 @@ class Purge(Entry):
     rows: int
     versions: list[int]  # of the dataset, that held any of them
     erased: dict[str, list[int]]  # chunk -> rows
-    places: dict[str, list[int]]  # a model version's run -> their places among the rows it was trained with
+    places: dict[str, list[int]]  # run -> the `row` that each has in its predictions, or would have
     abandoned: list[str]  # runs of ingests that had not been committed, and may hold copies
 
 

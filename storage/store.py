@@ -27,7 +27,7 @@ from storage.tables import Table
 Record = TypeVar("Record", bound=Entry)
 Location = str | os.PathLike[str] | None
 
-_MARKER = "vigil-store.json"
+MARKER = "vigil-store.json"
 _UNUSABLE = r"[\[\]\\|\x00-\x1f]|%[0-9a-fA-F]{2}"  # deltalake misreads these in a path, or panics
 HOMES: dict[type[Entry], str] = {
     DatasetVersion: "datasets",
@@ -41,8 +41,7 @@ class Store:
     """The store as it stood when opened or last committed to. Nothing is created until `create`."""
 
     def __init__(self, location: Location = None) -> None:
-        self.root = _root(str(location or os.environ.get("VIGIL_STORE") or "vigil-store"))
-        self._check()
+        self.root = find_root(location)
         self.catalog = Catalog(self.root)
         self.blobs = Blobs(self.root / "blobs")
         self.cache = Cache(self.root / "cache")
@@ -51,33 +50,10 @@ class Store:
     def __reduce__(self) -> tuple[Any, ...]:
         return Store, (str(self.root),)  # a worker opens it afresh
 
-    @property
-    def exists(self) -> bool:
-        return (self.root / _MARKER).exists()
-
-    def _check(self) -> None:
-        if s3.holds(self.root):
-            s3.check_bucket(self.root)
-        names = [path.name for path in self.root.iterdir()] if self.root.is_dir() else []
-        if not self.exists:  # asked second, since a rival writes the marker first
-            if self.root.is_file() or any(name[0] != "." and name != "lost+found" for name in names):
-                raise InputError(
-                    f"{self.root} is not a Vigil store. Give --store a store, or a new or empty folder."
-                )
-            return
-        try:
-            found = int(json.loads((self.root / _MARKER).read_bytes())["format"])
-        except (ValueError, KeyError, TypeError):
-            raise OSError(f"{self.root / _MARKER} is damaged. Restore it from a backup.") from None
-        if found > FORMAT:
-            raise InputError(
-                f"{self.root} has store format {found}, and this Vigil reads up to {FORMAT}. Upgrade Vigil."
-            )
-
     def create(self) -> None:
         """Mark the folder as a store, ahead of the first write."""
-        if not self.exists:
-            write_whole(self.root / _MARKER, json.dumps({"format": FORMAT}).encode())
+        if not (self.root / MARKER).exists():
+            write_whole(self.root / MARKER, json.dumps({"format": FORMAT}).encode())
 
     @contextmanager
     def lock(self, name: str) -> Iterator[None]:
@@ -199,12 +175,30 @@ class Store:
         return by_run
 
 
-def _root(location: str) -> Path:
-    if "://" in location:
-        return s3.open_url(location)
-    root = Path(location).expanduser().resolve()
-    if odd := re.search(_UNUSABLE, root.as_posix()):
+def find_root(location: Location) -> Path:
+    """Where a store is, or could be made. Anything else is refused."""
+    location = str(location or os.environ.get("VIGIL_STORE") or "vigil-store")
+    root = s3.open_url(location) if "://" in location else Path(location).expanduser().resolve()
+    if s3.holds(root):
+        s3.check_bucket(root)
+    elif odd := re.search(_UNUSABLE, str(root)):
         raise InputError(
-            f"Delta Lake cannot use a path with {odd[0]!r} in it, as {root} has. Move the store."
+            f"Delta Lake cannot use a path with {odd[0]!r} in it, as {root} has. Choose another."
         )
+    names = [path.name for path in root.iterdir()] if root.is_dir() else []
+    if (root / MARKER).exists():  # asked second, since a rival that makes the store writes this first
+        _check_format(root)
+    elif root.is_file() or any(name[0] != "." and name != "lost+found" for name in names):
+        raise InputError(f"{root} is not a Vigil store. Give --store a store, or a new or empty folder.")
     return root
+
+
+def _check_format(root: Path) -> None:
+    try:
+        found = int(json.loads((root / MARKER).read_bytes())["format"])
+    except (ValueError, KeyError, TypeError):
+        raise OSError(f"{root / MARKER} is damaged. Restore it from a backup.") from None
+    if found > FORMAT:
+        raise InputError(
+            f"{root} has store format {found}, and this Vigil reads up to {FORMAT}. Upgrade Vigil."
+        )

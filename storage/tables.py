@@ -8,22 +8,23 @@ import json
 import logging
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 from deltalake import CommitProperties, DeltaTable, PostCommitHookProperties, Schema
-from deltalake.exceptions import CommitFailedError, DeltaError, TableNotFoundError
+from deltalake.exceptions import DeltaError, TableNotFoundError
 from deltalake.transaction import AddAction, RemoveAction
 
 from storage import parquet, s3
-from storage.files import full_disk_named, make_folder, remove, sync, write_whole
+from storage.files import files_under, full_disk_named, make_folder, remove, sync, write_whole
 from storage.schemas import TABLES
 
 log = logging.getLogger("vigil")
 Filter = tuple[str, str, Any]  # column, operator, value
+Replacement = tuple[list[str], pa.Table]  # files that go, and the rows that take their place
 
 CROWD = 16  # this many small files are merged
 SMALL = 8 * 2**20  # bytes
@@ -83,7 +84,8 @@ class Table:
     def append_if_unchanged(self, rows: pa.Table | list[dict[str, Any]]) -> bool:
         """Compare and swap: add rows only if nobody has written since the snapshot."""
         rows = pa.Table.from_pylist(rows, self.schema) if isinstance(rows, list) else rows
-        if self.reopen() or not self._prepare() or not self._commit([parquet.conform(rows, self.schema)], []):
+        rows = parquet.conform(rows, self.schema)
+        if self.reopen() or not self._prepare() or not self._commit([([], rows)]):
             return False
         try:
             self.compact()
@@ -91,26 +93,33 @@ class Table:
             log.warning("%s was not compacted. %s", self.path, error)
         return True
 
+    def checked(self) -> Iterator[pa.Table]:
+        """The rows of each file, which is first checked against its hash."""
+        return (parquet.read(self.path / name, self.schema) for name in self.files())
+
     def rewrite(self, change: Callable[[pa.Table], pa.Table]) -> None:
-        """Replace, in one commit, each file that `change` alters. The old files stay until they are swept.
+        """Replace, in one commit, each file that `change` alters. The old files stay until they are swept."""
 
-        There is a commit even if nothing changed, so no file written earlier can be committed later.
-        """
-        while self._delta:
-            old: list[str] = []
-            try:
-                if self._commit(self._changed(change, old), old):
-                    return
-            except OSError:
-                if not self.reopen():
-                    raise
+        def replacements() -> Iterator[Replacement]:
+            for name, rows in zip(self.files(), self.checked(), strict=True):
+                if not (changed := change(rows)).equals(rows):
+                    yield [name], changed
 
-    def _changed(self, change: Callable[[pa.Table], pa.Table], old: list[str]) -> Iterator[pa.Table]:
-        for name in self.files():
-            rows = parquet.read(self.path / name, self.schema)
-            if not (changed := change(rows)).equals(rows):
-                old.append(name)
-                yield changed
+        while self._delta and not self._commit(replacements()):
+            pass
+
+    def sweep(self) -> None:
+        """Remove at once every file that is no part of the table, however young."""
+        if self._delta is None:
+            return
+        earlier = [file.path for file in files_under(self.path) if file.path.parent != self.log]
+        while not self._commit([]):  # after this, no writer can commit an earlier file
+            pass
+        live = self.files()
+        for path in earlier:
+            if path.name not in live:
+                remove(path)
+        sync(self.path)
 
     def compact(self) -> None:
         """Merge small files once they crowd, and write a checkpoint so that the log is quick to read."""
@@ -121,8 +130,8 @@ class Table:
         # A file waits until the others match it in size, so that a row is rewritten only a few times.
         while len(names) > CROWD // 2 and sizes[names[-1]] > sum(sizes[name] for name in names[:-1]):
             names.pop()
-        parts = [parquet.read(self.path / name, self.schema) for name in names]
-        if self._commit([parquet.merged(parts)], names, data_change=False) and self._delta:
+        rows = parquet.merged([parquet.read(self.path / name, self.schema) for name in names])
+        if self._commit([(names, rows)], data_change=False) and self._delta:
             with self._faults("write"):
                 self._delta.create_checkpoint()
                 checkpoint = self.log / f"{self.version:020}.checkpoint.parquet"
@@ -158,28 +167,30 @@ class Table:
             sync(self._commit_file(self.version), self.log)
         return False
 
-    def _commit(
-        self, new: Sequence[pa.Table] | Iterator[pa.Table], old: list[str], data_change: bool = True
-    ) -> bool:
-        """Put `new` in the place of the files `old`, unless a rival commits first. Then reopen.
+    def _commit(self, replacements: Iterable[Replacement], data_change: bool = True) -> bool:
+        """Write the rows and commit them, unless a rival commits first. Either way, reopen.
 
         The files of a lost race are never offered again. Sweeping relies on that.
         """
         assert self._delta
         now, commit = int(1000 * time.time()), self._commit_file(self.version + 1)
-        added = [self._write(rows, now, data_change) for rows in new if len(rows)]
+        added: list[AddAction] = []
+        removed: list[RemoveAction] = []
         try:
+            for names, rows in replacements:
+                added += [self._write(rows, now, data_change)] if len(rows) else []
+                removed += [RemoveAction(name, data_change, now) for name in names]
             with self._faults("write"):
                 self._delta.create_write_transaction(
-                    [*added, *(RemoveAction(name, data_change, now) for name in old)],
+                    [*added, *removed],
                     "append",
                     self._delta.schema(),
                     commit_properties=_ONLY_IF_UNCHANGED,
                     post_commithook_properties=_NO_HOOKS,
                 )
-        except OSError as error:
+        except OSError:
             if not self.reopen():
-                raise error from None
+                raise  # no rival took the commit, so trying again would not help
             # A request that succeeded but lost its reply is sent again, and then looks like a lost race.
             if not added or added[0].path.encode() not in commit.read_bytes():
                 for action in added:
@@ -204,7 +215,7 @@ class Table:
         try:
             with full_disk_named(self.log):
                 yield
-        except (DeltaError, CommitFailedError, pa.ArrowException, OSError) as error:
+        except (DeltaError, pa.ArrowException, OSError) as error:
             if isinstance(error, OSError) and error.__cause__:  # already in plain words
                 raise
             cause = s3.without_secrets(" ".join(str(error).split()))

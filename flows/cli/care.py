@@ -1,0 +1,113 @@
+"""The commands that look after a store."""
+
+from collections import Counter
+from typing import Annotated
+
+from rich.filesize import decimal
+from typer import Abort, Argument, Option, Typer, confirm
+
+from flows.cli import options as o
+from flows.cli import printing
+from flows.cli.printing import Result
+from flows.cli.running import run
+
+NAMED = 20  # models in one line
+
+
+def register(app: Typer) -> None:
+    app.command(epilog="Example: vigil verify --store /backups/vigil-store")(verify)
+    app.command(epilog="Example: vigil gc --dry-run")(gc)
+    app.command(epilog="Example: vigil purge tickets --id 1041 --id 1187")(purge)
+
+
+def verify(store: o.Store = None, as_json: o.Json = False) -> None:
+    """Check every hash and reference in the store, and name what is damaged."""
+    run("flows.steps.care:verify", store=store, as_json=as_json, printer=_verified)
+
+
+def gc(
+    dry_run: Annotated[bool, Option("--dry-run", help="Say what would go, and remove nothing.")] = False,
+    cache_days: Annotated[
+        int | None, Option(metavar="N", help="Drop caches unused for this long; 7 by default.")
+    ] = None,
+    reports: Annotated[
+        bool, Option("--reports", help="Also drop reports as old as that, except champions'.")
+    ] = False,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Remove old caches, and whatever is over a day old that nothing refers to."""
+    given = {"dry_run": dry_run, "reports": reports} | (
+        {} if cache_days is None else {"cache_days": cache_days}
+    )
+    run("flows.steps.care:gc", **given, store=store, as_json=as_json, printer=_collected)
+
+
+def purge(
+    dataset: Annotated[str, Argument(metavar="DATASET", help="Every version of it loses the rows.")],
+    ids: Annotated[
+        list[str] | None,
+        Option("--id", metavar="VALUE", help="A row's id, or its text if rows have no ids. Repeat it."),
+    ] = None,
+    column: Annotated[
+        str | None, Option("--column", metavar="COLUMN", help="Look for the values in this column.")
+    ] = None,
+    yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Erase rows from every version, cache and report. It cannot be undone."""
+    given = {"column": column, "confirm": lambda plan: yes or _agreed(plan), "store": store}
+    run("flows.steps.care:purge", dataset, ids or [], **given, as_json=as_json, printer=_purged)
+
+
+def _verified(result: Result) -> None:
+    checked = result["checked"]
+    print(
+        f"Checked {checked['entries']:,} entries, {checked['files']:,} table files and "
+        f"{checked['blobs']:,} blobs ({decimal(checked['bytes'])})."
+    )
+    print(*(f"Damaged: {message}" for message in result["failed"] or []), sep="\n", end="")
+    print("" if result["failed"] else f"{result['store']} is whole.")
+
+
+def _collected(result: Result) -> None:
+    if not result["files"] and not result["rows"]:
+        print("There is nothing to remove.")
+        return
+    counts, sizes = Counter(file["kind"] for file in result["files"]), Counter[str]()
+    for file in result["files"]:
+        sizes[file["kind"]] += file["bytes"]
+    print(f"{'Removed' if result['removed'] else 'Would remove'} {decimal(result['bytes'])}:")
+    lines = [[kind, count, decimal(sizes[kind])] for kind, count in counts.items()]
+    lines += [[f"uncommitted rows of {table}", rows, ""] for table, rows in result["rows"].items()]
+    printing.table(["what", "count", "size"], lines)
+
+
+def _agreed(plan: Result) -> bool:
+    _tell(plan, "To erase")
+    try:
+        return confirm("Erase them for good?", err=True)
+    except Abort:
+        print()
+        return False
+
+
+def _purged(result: Result) -> None:
+    _tell(result, "Erased")
+    print("Take the rows out of the sources too, or the next ingest will bring them back.")
+    print("The cache and these jobs' reports were deleted. `vigil report` writes the reports again.")
+
+
+def _tell(result: Result, verb: str) -> None:
+    print(
+        f"{verb} from {result['dataset']}: stored rows {result['rows']:,}, in versions "
+        f"{len(result['versions']):,}; nightly predictions {result['predictions']:,}."
+    )
+    if models := result["models"]:
+        more = f" and {len(models) - NAMED:,} earlier (see --json)" * (len(models) > NAMED)
+        print(f"Trained or scored on them: {', '.join(models[-NAMED:])}{more}.")
+        print("Those models stay, and their vocabularies may hold words from the rows.")
+    if result["champions"]:
+        print(f"In service: {', '.join(result['champions'])}. Train again and promote to replace them.")
+    printing.notes(result["notes"])
