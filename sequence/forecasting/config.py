@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 LEVELS = tuple(k / 20 for k in range(1, 20))  # the quantile levels that are scored
 MIN_LEVEL, MAX_LEVEL = 0.01, 0.99
@@ -10,17 +11,51 @@ MAX_HORIZON = 20  # trading days
 
 
 @dataclass(frozen=True, kw_only=True)
-class LSTAGANConfig:
-    width: int = 32  # units of the AM-LSTM cell and of the layer after it
-    adversarial_weight: float = 0.05  # of the generator's adversarial term, beside the pinball loss
-    location_penalty: float = 3.0  # pulls the median toward a constant drift: direction is mostly noise
+class GANConfig:
+    width: int = 32  # units of the cell, and of any hidden layer after it
+    adversarial_weight: float = 0.05  # of the generator's adversarial term, beside its error
 
     def __post_init__(self) -> None:
         if not isinstance(self.width, int) or self.width < 1:
             raise ValueError(f"Got width={self.width}. Choose a whole number of at least 1.")
-        for name in ("adversarial_weight", "location_penalty"):
-            if not 0 <= getattr(self, name) < math.inf:
-                raise ValueError(f"Got {name}={getattr(self, name)}. Choose a finite number of at least 0.")
+        _check_weight("adversarial_weight", self.adversarial_weight)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LSTAGANConfig(GANConfig):
+    location_penalty: float = 3.0  # pulls the median toward a constant drift: direction is mostly noise
+
+    def __post_init__(self) -> None:
+        GANConfig.__post_init__(self)
+        _check_weight("location_penalty", self.location_penalty)
+
+
+@dataclass(frozen=True, kw_only=True)
+class BookConfig(GANConfig):
+    cell: Literal["am-lstm", "lstm"] = "am-lstm"
+    denoise: bool = False  # smooth each window with a wavelet first
+    attention: bool = False  # over the cell's five outputs, in place of taking the last
+
+    def __post_init__(self) -> None:
+        GANConfig.__post_init__(self)
+        if self.cell not in ("am-lstm", "lstm"):
+            raise ValueError(f"Got cell={self.cell}. Choose am-lstm or lstm.")
+
+
+# The rows of Table 8.2 in Zhong and Sun, eds., Attention Augmented Learning Machines, 2023.
+BOOK_METHODS: dict[str, dict[str, Any]] = {
+    "book": {},
+    "book-lstm-gan": {"cell": "lstm"},
+    "book-wlstm": {"cell": "lstm", "adversarial_weight": 0.0, "denoise": True},
+    "book-lstm": {"cell": "lstm", "adversarial_weight": 0.0},
+    "book-wlstm-attention": {"cell": "lstm", "adversarial_weight": 0.0, "denoise": True, "attention": True},
+}
+BOOK_EPOCHS, BOOK_BATCH = 30, 128  # for one series; the book gives neither
+
+
+def _check_weight(name: str, value: float) -> None:
+    if not 0 <= value < math.inf:
+        raise ValueError(f"Got {name}={value}. Choose a finite number of at least 0.")
 
 
 def check_request(levels: Sequence[float], horizons: Sequence[int]) -> None:

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
-from torch.func import functional_call
 from torch.nn import functional as F
 
 from sequence.cells.amlstm import AMLSTM
+from sequence.forecasting.adversary import Losses, contest, discriminator_layers
 from sequence.forecasting.config import LEVELS, MAX_HORIZON, LSTAGANConfig, check_request
 from sequence.forecasting.curve import QuantileCurve
 from sequence.forecasting.windows import CONTEXT_FEATURES, DAY_FEATURES, DAYS, Windows
@@ -104,15 +104,7 @@ class Discriminator(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.layers = nn.Sequential(
-            nn.Linear(DAYS * DAY_FEATURES + 1, 72),
-            nn.LeakyReLU(),
-            nn.Linear(72, 100),
-            nn.LeakyReLU(),
-            nn.Linear(100, 10),
-            nn.LeakyReLU(),
-            nn.Linear(10, 1),
-        )
+        self.layers = discriminator_layers(DAYS * DAY_FEATURES + 1)
 
     def forward(self, days: Tensor, outcome: Tensor) -> Tensor:
         return self.layers(torch.cat([days.flatten(1), outcome.asinh()[:, None]], -1)).squeeze(-1)
@@ -155,11 +147,11 @@ class LSTAGAN(nn.Module):
 
     def loss(self, batch: Sequence[Tensor]) -> Tensor:
         """Both players' losses, for one optimiser: each reaches its own player's parameters alone."""
-        generator, discriminator = self.losses(batch)
+        generator, discriminator, _ = self.losses(batch)
         return generator + discriminator
 
-    def losses(self, batch: Sequence[Tensor]) -> tuple[Tensor, Tensor]:
-        """The generator's loss and the discriminator's, for a batch from `to_tensors`."""
+    def losses(self, batch: Sequence[Tensor]) -> Losses:
+        """Each player's loss and the pinball loss alone, for a batch from `to_tensors`."""
         days, context, *_ = batch
         z, weight, horizons = _scaled_targets(batch)
         blend = self.generator.blend(horizons)
@@ -168,18 +160,17 @@ class LSTAGAN(nn.Module):
         pinball = _pinball(z, spread.at(*self.generator.curve(levels, blend)), levels)
         timing = spread.location[..., 0] - blend @ self.generator.drift
         fit = _mean(pinball + self.config.location_penalty * timing.square(), weight)
+        error = _mean(pinball, weight)
         if not self.config.adversarial_weight:
-            return fit, fit.new_zeros(())
+            return Losses(fit, fit.new_zeros(()), error)
 
         noise = torch.rand(len(z), dtype=z.dtype, device=z.device).clamp(NOISE_MARGIN, 1 - NOISE_MARGIN)
         below, above = self.generator.curve(noise, blend[:1])
         fake = Spread(*(part[:, 0, 0] for part in spread)).at(below[0], above[0])
-        frozen = {name: value.detach() for name, value in self.discriminator.named_parameters()}
-        fooled = F.softplus(-functional_call(self.discriminator, frozen, (days, fake)))
-        judged = F.softplus(-self.discriminator(days, z[:, 0])) + F.softplus(
-            self.discriminator(days, fake.detach())
+        fooled, judged = (
+            _mean(one, weight[:, 0]) for one in contest(self.discriminator, days, z[:, 0], fake)
         )
-        return fit + self.config.adversarial_weight * _mean(fooled, weight[:, 0]), _mean(judged, weight[:, 0])
+        return Losses(fit + self.config.adversarial_weight * fooled, judged, error)
 
     def validation_loss(self, batch: Sequence[Tensor]) -> Tensor:
         """The weighted mean of the scaled pinball loss alone. It draws no noise."""

@@ -147,6 +147,13 @@ def test_the_summed_loss_gives_each_player_its_own_gradient(model, batch):
     assert all(gradient.any() for gradient in gradients(loss, model))
 
 
+def test_the_loss_for_a_curve_has_the_same_gradients_and_the_value_of_validation(model, batch):
+    losses = model.losses(batch)
+    assert_close(losses.descend(), model.validation_loss(batch))
+    total = losses.generator + losses.discriminator
+    assert_close(gradients(losses.descend(), model), gradients(total, model), rtol=0, atol=0)
+
+
 def test_validation_loss_is_the_pinball_alone_and_draws_nothing(model, batch):
     state = torch.get_rng_state()
     loss = model.validation_loss(batch)

@@ -1,0 +1,96 @@
+"""One ticker's bars as the book's inputs and targets: five days of seven values, and the sixth day.
+
+Source: Zhong and Sun, eds., Attention Augmented Learning Machines, 2023, section 8.4.1.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import ArrayLike
+
+from sequence.forecasting.wavelet import denoise
+from sequence.forecasting.windows import DAYS, MIN_HISTORY, VOLUME_DAYS
+
+VALUES = ("open", "close", "high", "low", "turnover", "volume", "mean_close")
+CLOSE, TURNOVER = VALUES.index("close"), VALUES.index("turnover")
+DENOISED_DAYS = 16  # that end with the origin; the last five of them are kept
+FLAT = 1e-6  # a deviation under this share of the mean is the rounding of single-precision prices
+LIMIT = 10.0  # on the size of a standardised value
+
+
+class BookWindows(NamedTuple):
+    days: np.ndarray  # (N, DAYS, 7) float32, oldest day first
+    following: np.ndarray  # (N, 7) float32: the sixth day in the same units; 0 where it is unknown
+    mean: np.ndarray  # (N,) of the five closes
+    deviation: np.ndarray  # (N,) of the five closes
+
+    def closes(self, generated: np.ndarray) -> np.ndarray:
+        """The closes (N,) that standardised days (N, 7) stand for."""
+        return self.mean + self.deviation * generated[:, CLOSE]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["BookWindows"]) -> "BookWindows":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
+
+
+def make_book_windows(
+    open: ArrayLike,
+    high: ArrayLike,
+    low: ArrayLike,
+    close: ArrayLike,
+    volume: ArrayLike,
+    turnover: ArrayLike | None = None,
+    *,
+    origins: ArrayLike,
+    denoised: bool = False,
+) -> BookWindows:
+    """The windows that end on the rows `origins` of bars in date order. No input reads a later row.
+
+        x <- (x - mean) / deviation, for each of VALUES over the window's own five days        [8.15]
+
+    `denoised` inputs are first smoothed by `denoise`; their mean, deviation and target stay the raw ones.
+
+    Departures: a value that is flat in a window, or NaN on one of its days, is 0 throughout. A window
+    without turnover takes volume over its 20-day mean. Standardised values are clipped to ±10, since after
+    five nearly equal days the sixth can lie thousands of deviations away.
+    """
+    open, high, low, close, volume = (np.asarray(one, np.float64) for one in (open, high, low, close, volume))
+    rows = np.asarray(origins, np.int64)
+    if len(outside := rows[(rows < MIN_HISTORY - 1) | (rows >= len(close))]):
+        raise ValueError(
+            f"Got the origin {outside[0]} among {len(close)} bars. "
+            f"An origin is a row of them, number {MIN_HISTORY - 1} or later."
+        )
+    usual = _trailing_mean(volume, VOLUME_DAYS)
+    activity = np.divide(volume, usual, out=np.full_like(volume, np.nan), where=usual > 0)
+    columns = np.stack([open, close, high, low, activity, volume, _trailing_mean(close, DAYS)])
+
+    past = DENOISED_DAYS if denoised else DAYS
+    runs = _runs(columns, rows, past)
+    if turnover is not None:
+        given = _runs(np.asarray(turnover, np.float64)[None], rows, past)[:, 0]
+        whole = np.isfinite(given[:, :-1]).all(1)
+        runs[whole, TURNOVER] = given[whole]
+
+    five = runs[..., -DAYS - 1 : -1]
+    mean, deviation = five.mean(-1, keepdims=True), five.std(-1, keepdims=True)
+    deviation = np.where(deviation > FLAT * np.abs(mean), deviation, 0)
+    inputs = denoise(runs[..., :-1])[..., -DAYS:] if denoised else five
+    six = np.concatenate([inputs, runs[..., -1:]], -1) - mean
+    six = np.divide(six, deviation, out=np.zeros_like(six), where=deviation > 0)
+    six = np.nan_to_num(six).clip(-LIMIT, LIMIT).astype(np.float32).swapaxes(1, 2)
+    return BookWindows(six[:, :-1].copy(), six[:, -1].copy(), mean[:, CLOSE, 0], deviation[:, CLOSE, 0])
+
+
+def _runs(columns: np.ndarray, origins: np.ndarray, past: int) -> np.ndarray:
+    """The `past` days that end with each origin, and the one after: (V, T) -> (N, V, past + 1)."""
+    padded = np.pad(columns, ((0, 0), (0, 1)), constant_values=np.nan)
+    return padded[:, origins[:, None] + np.arange(1 - past, 2)].swapaxes(0, 1)
+
+
+def _trailing_mean(values: np.ndarray, days: int) -> np.ndarray:
+    """The mean of the known values among the `days` that end with each one."""
+    recent = sliding_window_view(np.pad(values, (days, 0), constant_values=np.nan), days)[1:]
+    return np.nansum(recent, 1) / np.isfinite(recent).sum(1).clip(1)

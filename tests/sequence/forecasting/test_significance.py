@@ -1,0 +1,51 @@
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+from scipy import stats
+
+from sequence.forecasting.significance import mean_test
+
+
+def test_a_hand_computed_case():
+    # Twenty days hold the second cosine wave about a mean of 0.5, and a ninth that is too fast to count.
+    # The second's squared coefficient is 20 / 2, so three waves give the total a variance of 20 * 10 / 3.
+    phase = np.pi * (np.arange(20) + 0.5) / 20
+    test = mean_test(0.5 + np.cos(2 * phase) + 7 * np.cos(9 * phase), np.arange(20), 1)
+    error = np.sqrt(200 / 3) / 20
+    assert test[:3] == pytest.approx((0.5, 0.5 - 3.182446 * error, 0.5 + 3.182446 * error), rel=1e-5)
+    assert test.p == pytest.approx(2 * stats.t.sf(0.5 / error, 3))
+
+
+def test_copies_of_a_ticker_in_any_order_add_no_evidence():
+    random = np.random.default_rng(0)
+    values, days, order = random.normal(0.1, 1, 100), np.arange(100), random.permutation(700)
+    copied = mean_test(np.tile(values, 7)[order], np.tile(days, 7)[order], 1)
+    assert copied == pytest.approx(mean_test(values, days, 1))
+
+
+@pytest.mark.parametrize(("horizon", "days"), [(1, 60), (1, 500), (5, 250), (20, 250), (20, 750)])
+def test_luck_passes_about_one_time_in_twenty_though_tickers_and_horizons_overlap(horizon, days):
+    random, tickers = np.random.default_rng(horizon), 5
+    rejected, rejected_if_independent = [], []
+    for _ in range(1000):
+        shocks = random.normal(size=days + horizon - 1) + random.normal(size=(tickers, days + horizon - 1))
+        values = sliding_window_view(shocks, horizon, 1).sum(-1).ravel()
+        rejected.append(mean_test(values, np.tile(np.arange(days), tickers), horizon).p < 0.05)
+        rejected_if_independent.append(abs(values.mean()) > 1.96 * values.std() / len(values) ** 0.5)
+    assert 0.03 < np.mean(rejected) < 0.08
+    assert np.mean(rejected_if_independent) > 0.2
+
+
+def test_a_real_gain_is_found():
+    assert mean_test(np.random.default_rng(0).normal(0.3, 1, 500), np.arange(500), 1).p < 1e-4
+
+
+@pytest.mark.parametrize(("days", "horizon"), [(0, 1), (19, 1), (119, 20)])
+def test_too_few_days_give_no_verdict(days, horizon):
+    assert mean_test(np.ones(days), np.arange(days), horizon) is None
+
+
+def test_a_rare_event_that_never_came_is_no_surprise_in_a_short_span():
+    misses, days = np.full(50, -0.01), np.arange(50)
+    assert mean_test(misses, days, 1, least_variance=0.01 * 0.99).p > 0.4
+    assert mean_test(np.zeros(50), days, 1).p == 1
