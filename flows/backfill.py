@@ -5,11 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from flows.cluster import Cluster
-from flows.orchestration import flow, prefect_server, step
+from flows.orchestration import as_task, flow, logging_to_prefect, prefect_server
 from flows.problems import problem_of
 from flows.steps.arguments import Day, File, parse_day
 from flows.steps.replay import Replay, plan_replays
 from flows.steps.report import report
+from flows.steps.workers import check_workers
 from storage.plain import plain
 from storage.store import Location, Store
 from storage.writers import check_out, write_rows
@@ -25,6 +26,7 @@ def backfill(
     refit: str = "month",
     membership: File | None = None,
     device: str = "auto",
+    cluster: str | None = None,
     out: File | None = None,
     store: Location = None,
 ) -> dict[str, Any]:
@@ -43,26 +45,29 @@ def backfill(
         persist_result=False,
     )
     def run() -> dict[str, Any]:
-        refits = step(lambda: _refit(replays)).with_options(name="refit")()
-        scores = step(lambda: _score(replays, out)).with_options(name="score")()
+        with logging_to_prefect(terminal=False):
+            refits = as_task("refit", lambda: _refit(replays, workers))
+            scores = as_task("score", lambda: _score(replays, out))
         return {"refit": refit, "refits": refits, "reused": len(replays) - refits, **scores}
 
-    with prefect_server():
-        result = run()
+    with Cluster(cluster) as workers:
+        check_workers(workers, replays[0].task)
+        with prefect_server():
+            result = run()
     version, home = replays[0].version, replays[0].task.store
     span = {"job": version.name, "version": version.number, "from": first, "to": last}
     return plain(span | result | report(str(version), store=home.root))
 
 
-def _refit(replays: list[Replay]) -> int:
+def _refit(replays: list[Replay], workers: Cluster) -> int:
     """Replay on Dask the periods that the store lacks. Returns how many that was."""
-    store = replays[0].task.store
+    task = replays[0].task
+    store, device = task.store, task.device if task.neural else "cpu"
     wanted = [replay for replay in replays if not store.catalog.with_key(replay.entry)]
     log.info("%d of %d periods are still to be replayed", len(wanted), len(replays))
-    with Cluster() as cluster:
-        for place, table in cluster.as_done(Replay.run, wanted, "Refitting"):
-            store.commit_once(wanted[place].entry, table)
-            log.info("Replayed %s to %s", wanted[place].period.first, wanted[place].period.last)
+    for place, table in workers.fit_all([replay.run for replay in wanted], device, "Refitting"):
+        store.commit_once(wanted[place].entry, table)
+        log.info("Replayed %s to %s", wanted[place].period.first, wanted[place].period.last)
     return len(wanted)
 
 

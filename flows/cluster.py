@@ -1,77 +1,165 @@
-"""Dask workers, on which features are prepared partition by partition."""
+"""Dask workers: they prepare features partition by partition, and may be sent whole fits."""
 
 import logging
 import sys
+import threading
 import types
+import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, Self, TypeVar
 
 from flows.training.progress import progress
+from storage.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+Fit = Callable[["Workers", str], Result]  # given workers to prepare on, and a device
 
+log = logging.getLogger("vigil")
 MOST_WORKERS = 8
+CONNECTING, FIRST_WORKER = 10, 60  # seconds
 _SETTINGS = {
     "distributed.worker.profile.enabled": False,
     "distributed.admin.tick.limit": "1h",  # a long import is no cause for a warning
 }
+_STARTING = threading.Lock()
+_FITTING = threading.Lock()  # fits in one process would share torch's random generator
 
 
 class Workers:
     """Runs functions in this process. It stands in for a cluster inside a task that is already on one."""
 
+    address: str | None = None
+
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
         """`function` of each item, in order. It may be run twice on an item, so it must not mind that."""
         return [function(item) for item in items]
 
+    def fit(self, work: Fit[Result], device: str) -> Result:
+        with _FITTING:
+            return work(self, device)
+
+    def on_each(self, function: Callable[[], Result]) -> dict[str, Result]:
+        """What `function` gives on each worker that is not this machine's own, by its address."""
+        return {}
+
 
 class Cluster(Workers):
-    """Worker processes on this machine, started on first use and listening on loopback alone."""
+    """The cluster at `address`, or else worker processes on this machine that listen on loopback alone.
 
-    def __init__(self) -> None:
+    Nothing starts until first use. Fits run on the workers of a cluster with an address, and otherwise
+    in this process, unless they are to be kept `apart` in a single worker.
+    """
+
+    def __init__(self, address: str | None = None, *, apart: bool = False) -> None:
+        if address and not address.startswith(("tcp://", "tls://")):
+            raise InputError(
+                f"Cannot use the cluster {address!r}. Give its scheduler, as in tcp://head:8786."
+            )
+        self.address, self._apart = address, apart
         self._stack = ExitStack()
         self._client: Any = None
+        self._closed = False
+        self._fits: Counter[str] = Counter()  # sent to each worker
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()
+        with _STARTING:
+            self._closed = True
+            self._stack.close()
+
+    @property
+    def client(self) -> Any:
+        with _STARTING:
+            if self._closed:
+                raise RuntimeError("The run has been stopped.")
+            if self._client is None:
+                self._client = self._connect() if self.address else self._start()
+                self._client.forward_logging("vigil", logging.INFO)
+            return self._client
 
     def map(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
-        return [
-            result for _, result in sorted(self.as_done(function, items, title), key=lambda done: done[0])
-        ]
+        if not items:
+            return []
+        done = dict(self._as_done(self.client.map(function, items, pure=False), title))
+        return [done[place] for place in range(len(items))]
 
-    def as_done(
-        self, function: Callable[[Item], Result], items: Sequence[Item], title: str
-    ) -> Iterator[tuple[int, Result]]:
-        """Each item's place and result, as soon as it is ready."""
+    def fit(self, work: Fit[Result], device: str) -> Result:
+        if not (self.address or self._apart):
+            return super().fit(work, device)
+        device, placing = self._placing(device)
+        if self.address and not placing:  # a fit looks idle to the scheduler, so spread them from here
+            idlest = min(self._workers(), key=self._fits.__getitem__)
+            self._fits[idlest] += 1
+            placing = {"workers": [idlest], "allow_other_workers": True}
+        return self.client.submit(_fit, work, device, True, pure=False, **placing).result()
+
+    def fit_all(self, works: Sequence[Fit[Result]], device: str, title: str) -> Iterator[tuple[int, Result]]:
+        """Spread many fits over the workers. Yields each one's place and result as soon as it is ready."""
+        if works:
+            device, placing = self._placing(device)
+            yield from self._as_done(
+                self.client.map(_fit, works, device=device, pure=False, **placing), title
+            )
+
+    def on_each(self, function: Callable[[], Result]) -> dict[str, Result]:
+        return self.client.run(function) if self.address else {}
+
+    def _as_done(self, futures: list[Any], title: str) -> Iterator[tuple[int, Any]]:
         from distributed import as_completed
 
-        if not items:
-            return
-        self._client = self._client or self._start()
-        futures = self._client.map(function, items, pure=False)
         places = {future.key: place for place, future in enumerate(futures)}
-        waiting = as_completed(futures, loop=self._client.loop)
-        del futures  # so that workers free each result once it is fetched
-        with progress(title, len(items)) as advance:
+        waiting = as_completed(futures, loop=self.client.loop)
+        futures.clear()  # so that workers free each result once it is fetched
+        with progress(title, len(places)) as advance:
             for future in waiting:
                 yield places[future.key], future.result()
                 advance()
+
+    def _workers(self) -> dict[str, Any]:
+        try:
+            self.client.wait_for_workers(1, timeout=FIRST_WORKER)
+        except TimeoutError:
+            raise TimeoutError(
+                f"The cluster at {self.address} has no workers. Start one with `dask worker`."
+            ) from None
+        return self.client.scheduler_info(n_workers=-1)["workers"]
+
+    def _placing(self, device: str) -> tuple[str, dict[str, Any]]:
+        """The device that a fit gets, and the options that send it there."""
+        if not self.address or device == "cpu":
+            return device, {}
+        if any(worker["resources"].get("GPU", 0) >= 1 for worker in self._workers().values()):
+            return "auto", {"resources": {"GPU": 1}}
+        log.warning("No worker of the cluster has the resource GPU, so training uses a CPU.")
+        return "cpu", {}
+
+    def _connect(self) -> Any:
+        from distributed import Client
+
+        try:
+            self._client = self._stack.enter_context(
+                Client(self.address, timeout=CONNECTING, set_as_default=False)
+            )
+        except (OSError, ValueError):
+            raise ConnectionError(
+                f"No Dask scheduler answers at {self.address}. Check the address."
+            ) from None
+        return self._client
 
     def _start(self) -> Any:
         import dask
         from dask.system import CPU_COUNT
         from distributed import Client, LocalCluster
 
-        self._stack.enter_context(dask.config.set(_SETTINGS))
+        dask.config.set(_SETTINGS)
         with _main_hidden():
             cluster = LocalCluster(
-                n_workers=min(CPU_COUNT, MOST_WORKERS),
+                n_workers=1 if self._apart else min(CPU_COUNT, MOST_WORKERS),
                 threads_per_worker=1,
                 memory_limit=None,
                 host="127.0.0.1",
@@ -81,6 +169,27 @@ class Cluster(Workers):
             )
         self._stack.enter_context(cluster)
         return self._stack.enter_context(Client(cluster, set_as_default=False))
+
+
+class _Peers(Workers):
+    """The other workers of the cluster that this task runs on."""
+
+    def map(self, function: Callable[[Item], Result], items: Sequence[Item], title: str) -> list[Result]:
+        from distributed import get_client
+
+        client = get_client()
+        return client.gather(client.map(function, items, pure=False))
+
+
+def _fit(work: Fit[Result], device: str, spread: bool = False) -> Result:
+    """On a worker. A fit that will `spread` its preparation gives up its thread, which that may need."""
+    from distributed import secede
+
+    if spread:
+        secede()
+    log.setLevel(logging.INFO)
+    with warnings.catch_warnings(action="ignore"):
+        return (_Peers() if spread else Workers()).fit(work, device)
 
 
 @contextmanager

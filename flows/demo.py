@@ -73,7 +73,7 @@ def _write(folder: Path) -> None:
 
 
 def docstrings(libraries: tuple[str, ...] = LIBRARIES, each: int = PER_LIBRARY) -> pd.DataFrame:
-    """`text, label`: the opening paragraph of up to `each` docstrings from each library, less its own name."""
+    """`text, label`: the opening paragraph of up to `each` docstrings of a library, less its name."""
     rows = []
     for library in libraries:
         root = Path(getattr(find_spec(library), "origin", "")).parent

@@ -6,9 +6,13 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeVar
+
+from flows.training.progress import show_log
+from storage.errors import describe
 
 _DEFAULTS = {
     "DO_NOT_TRACK": "true",
@@ -16,73 +20,130 @@ _DEFAULTS = {
     "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
     "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # the server gets its log; Vigil words its own
+    "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
 }
 for _name, _value in _DEFAULTS.items():  # Prefect reads these as it is imported
     os.environ.setdefault(_name, _value)
 
 import httpx  # noqa: E402
 from prefect import flow, get_client, task  # noqa: E402
+from prefect.artifacts import create_table_artifact  # noqa: E402
 from prefect.cache_policies import NO_CACHE  # noqa: E402
 from prefect.events.worker import EventsWorker  # noqa: E402
-from prefect.logging.handlers import APILogWorker  # noqa: E402
-from prefect.settings import PREFECT_API_URL, temporary_settings  # noqa: E402
+from prefect.logging.handlers import APILogHandler, APILogWorker  # noqa: E402
+from prefect.schedules import Cron  # noqa: E402
+from prefect.settings import PREFECT_API_URL, PREFECT_HOME, temporary_settings  # noqa: E402
 
-__all__ = ["flow", "prefect_server", "step"]
+__all__ = ["Cron", "as_task", "create_table_artifact", "flow", "logging_to_prefect", "prefect_server"]
 
+Result = TypeVar("Result")
 log = logging.getLogger("vigil")
 START_LIMIT = 300  # seconds
 
-step = task(cache_policy=NO_CACHE, persist_result=False)  # the store is the record of what was done
+
+def as_task(title: str, work: Callable[[], Result], delays: Sequence[float] = ()) -> Result:
+    """Run `work` as a Prefect task. A fault that may pass is tried again after each of `delays`, in seconds.
+
+    Prefect sees no arguments and keeps no result: the store is the record of what was done.
+    """
+
+    def may_pass(_: Any, __: Any, state: Any) -> bool:
+        from distributed import KilledWorker
+
+        error = state.result(raise_on_failure=False)
+        if passing := isinstance(error, OSError | KilledWorker):
+            log.warning("%s: %s Trying again.", title, describe(error))
+        return passing
+
+    retrying = {"retries": len(delays), "retry_delay_seconds": list(delays), "retry_condition_fn": may_pass}
+    options: Any = {
+        "name": title,
+        "cache_policy": NO_CACHE,
+        "persist_result": False,
+        **(retrying if delays else {}),
+    }
+    return task(work, **options)()
 
 
 @contextmanager
-def prefect_server() -> Iterator[None]:
-    """Run flows against the server that Prefect is set to use, or else against a private one."""
-    if PREFECT_API_URL.value():
+def logging_to_prefect(terminal: bool) -> Iterator[None]:
+    """Copy the log to the flow run. A run that no command started must ask for the `terminal` too."""
+    if terminal:
+        show_log()
+    handler = APILogHandler()
+    log.addHandler(handler)
+    try:
+        yield
+    finally:
+        log.removeHandler(handler)
+
+
+@contextmanager
+def prefect_server(standing: str | None = None, port: int = 0) -> Iterator[str]:
+    """Run flows against the server that Prefect is set to use, or else against one of Vigil's own.
+
+    Yields its address. A `standing` server has that name, keeps its history, runs schedules and serves
+    Prefect's pages.
+    """
+    if configured := PREFECT_API_URL.value():
         with get_client(sync_client=True) as client:
             fault = client.api_healthcheck()
         if fault is None:
-            yield
+            yield str(httpx.URL(configured).copy_with(userinfo=b"", query=None)).removesuffix("/api")
             return
+        if standing:
+            raise ConnectionError(
+                "The Prefect server in PREFECT_API_URL does not answer. Start it, or unset that."
+            )
         log.warning("The Prefect server in PREFECT_API_URL does not answer, so it will not show this run.")
-    with private_server() as address, temporary_settings({PREFECT_API_URL: address}):
+    with own_server(standing, port) as address, temporary_settings({PREFECT_API_URL: f"{address}/api"}):
         try:
-            yield
+            yield address
         finally:
             APILogWorker.drain_all()
             EventsWorker.drain_all()
 
 
 @contextmanager
-def private_server() -> Iterator[str]:
+def own_server(standing: str | None = None, port: int = 0) -> Iterator[str]:
     """A server on loopback with a database of its own. It ends with this process, however that ends.
 
     Prefect's own temporary server is slow to start, gives up under load, and outlives a killed parent.
     """
-    with (
-        tempfile.TemporaryDirectory(prefix="vigil-prefect-") as home,
-        socket.create_server(("127.0.0.1", 0)) as port,
-    ):
-        own = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
-        own |= {**_DEFAULTS, "PREFECT_HOME": home, "PREFECT_SERVER_UI_ENABLED": "false"}
-        command = [sys.executable, "-P", str(Path(__file__).with_name("server.py")), str(port.fileno())]
-        address, output = f"http://127.0.0.1:{port.getsockname()[1]}/api", Path(home, "server.log")
-        with (
-            output.open("wb") as file,
-            subprocess.Popen(
-                command,
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        home = (
+            PREFECT_HOME.value() / "vigil" / standing if standing else Path(tempfile.mkdtemp(prefix="vigil-"))
+        )
+        home.mkdir(parents=True, exist_ok=True)
+        settings = {name: value for name, value in os.environ.items() if not name.startswith("PREFECT_")}
+        settings |= {**_DEFAULTS, "PREFECT_HOME": str(home), "PREFECT_SERVER_UI_API_URL": "/api"}
+        settings |= {
+            "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui"),
+            "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": address,
+        }
+        program = [sys.executable, "-P", str(Path(__file__).with_name("server.py"))]
+        with tempfile.TemporaryFile("w+") as output:
+            with subprocess.Popen(
+                [*program, str(listener.fileno()), "standing" if standing else "passing"],
                 cwd=home,
-                env=own,
+                env=settings,
                 stdin=subprocess.PIPE,
-                stdout=file,
-                stderr=file,
-                pass_fds=[port.fileno()],
+                stdout=output,
+                stderr=output,
+                pass_fds=[listener.fileno()],
                 start_new_session=True,  # Ctrl-C is for the flow, which needs the server to wind up
-            ),
-        ):
-            port.close()
-            try:
-                httpx.get(f"{address}/health", timeout=START_LIMIT, trust_env=False).raise_for_status()
-            except httpx.HTTPError:
-                raise OSError(f"Prefect's server did not start: {output.read_text()[-500:]}") from None
-            yield address
+            ):
+                listener.close()
+                if _answers(address):
+                    yield address
+                    return
+            output.seek(0)
+            raise OSError(f"Prefect's server did not start: {output.read()[-500:]}")
+
+
+def _answers(address: str) -> bool:
+    try:
+        return httpx.get(f"{address}/api/health", timeout=START_LIMIT, trust_env=False).is_success
+    except httpx.HTTPError:
+        return False

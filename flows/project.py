@@ -2,26 +2,21 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import NonNegativeFloat, NonNegativeInt, TypeAdapter, ValidationError
 
 from flows.problems import KINDS, models_of
-from flows.steps.arguments import READ_OPTIONS, File, parse_split
+from flows.problems.task import Gate
+from flows.steps.arguments import READ_OPTIONS, File, parse_duration, parse_split
+from flows.steps.upkeep import Upkeep
+from flows.timetable import Timetable
 from storage.errors import InputError, unknown
 from storage.names import check_name
 from storage.readers.locations import relative_to
-
-Section = TypeVar("Section")
-
-
-@dataclass(frozen=True, kw_only=True)
-class Schedule:
-    cron: str
-    timezone: str = "UTC"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,21 +28,32 @@ class Dataset:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class Job(Upkeep):
     dataset: str
     model: str | None = None
     settings: dict[str, Any] = field(default_factory=dict)
     seed: int = 0
     device: str = "auto"
     test_from: date | None = None
+    time_limit: str | float | None = None
+    gate: Gate = field(default_factory=Gate)
+    classify: list[str] = field(default_factory=list)  # sources to predict for each night
 
 
 @dataclass(frozen=True, kw_only=True)
 class Project:
-    datasets: dict[str, Dataset]
-    jobs: dict[str, Job]
-    schedule: Schedule | None
-    store: str | None
+    datasets: dict[str, Dataset] = field(default_factory=dict)
+    jobs: dict[str, Job] = field(default_factory=dict)
+    schedule: Timetable | None = None
+    store: str | None = None
+    cluster: str | None = None
+    webhook: str | None = None
+    retries: NonNegativeInt = 2  # of a fault that may pass
+    retry_delay: NonNegativeFloat = 10  # seconds
+
+    def __post_init__(self) -> None:
+        if self.webhook and not self.webhook.startswith(("http://", "https://")):
+            raise ValueError("The webhook must begin with http:// or https://")
 
 
 def read_project(path: File) -> Project:
@@ -68,20 +74,22 @@ def read_project(path: File) -> Project:
 
 
 def _project(document: dict[str, Any], folder: Path) -> Project:
-    _check_keys(document, [one.name for one in fields(Project)], "key")
+    _check_keys(document, Project, "key")
     datasets, jobs = (
         _value(dict[str, dict[str, Any]], document.get(key, {}), key) for key in ("datasets", "jobs")
     )
     if not datasets and not jobs:
         raise InputError("There is nothing to do. Add a [datasets.NAME] and a [jobs.NAME] table.")
-    schedule, store = (document.get(key) for key in ("schedule", "store"))
-    return Project(
+    if isinstance(document.get("schedule"), dict):
+        _check_keys(document["schedule"], Timetable, "schedule key")
+    project = _value(Project, {**document, "datasets": {}, "jobs": {}}, "")
+    return replace(
+        project,
         datasets={
             check_name(name, "dataset"): _dataset(name, table, folder) for name, table in datasets.items()
         },
         jobs={check_name(name, "job"): _job(name, table, folder) for name, table in jobs.items()},
-        schedule=schedule and _section(Schedule, _value(dict[str, Any], schedule, "schedule"), "schedule"),
-        store=store and relative_to(_value(str, store, "store"), folder),
+        store=project.store and relative_to(project.store, folder),
     )
 
 
@@ -101,7 +109,14 @@ def _dataset(name: str, table: dict[str, Any], folder: Path) -> Dataset:
 
 
 def _job(name: str, table: dict[str, Any], folder: Path) -> Job:
-    job = _section(Job, table, f"jobs.{name}")
+    _check_keys(table, Job, f"jobs.{name} key")
+    if isinstance(table.get("gate"), dict):
+        _check_keys(table["gate"], Gate, f"jobs.{name}.gate key")
+    if isinstance(table.get("classify"), str):
+        table["classify"] = [table["classify"]]
+    job = _value(Job, table, f"jobs.{name}")
+    job.classify[:] = [relative_to(source, folder) for source in job.classify]
+    parse_duration(job.time_limit, f"jobs.{name}.time_limit")
     by_kind = [models_of(kind) for kind in KINDS]
     if job.model and not any(job.model in models for models in by_kind):
         raise unknown(f"jobs.{name} model", job.model, {model for models in by_kind for model in models})
@@ -117,12 +132,9 @@ def _job(name: str, table: dict[str, Any], folder: Path) -> Job:
     raise InputError(f"jobs.{name}: {faults[0]}")
 
 
-def _section(kind: type[Section], table: dict[str, Any], place: str) -> Section:
-    _check_keys(table, list(kind.__annotations__), f"{place} key")
-    return _value(kind, table, place)
-
-
-def _check_keys(table: Mapping[str, Any], known: list[str], what: str) -> None:
+def _check_keys(table: Mapping[str, Any], allowed: Any, what: str) -> None:
+    """`allowed` is a list of names, or a dataclass."""
+    known = allowed if isinstance(allowed, list) else [one.name for one in fields(allowed)]
     for key in table:
         if key not in known:
             raise unknown(what, key, known)
@@ -133,7 +145,10 @@ def _value(kind: Any, value: Any, place: str) -> Any:
         return TypeAdapter(kind).validate_python(value)
     except ValidationError as invalid:
         fault = invalid.errors()[0]
-        where = ".".join([place, *[str(key) for key in fault["loc"] if key != "options"][:1]])
-        raise InputError(
-            f"{where} is missing. Add it." if fault["type"] == "missing" else f"{where}: {fault['msg']}."
-        ) from None
+        depth = 2 if fault["loc"][:1] in (("gate",), ("schedule",)) else 1  # deeper parts name types
+        keys = [str(key) for key in fault["loc"] if key != "options"][:depth]
+        where = ".".join(filter(None, [place, *keys]))
+        if fault["type"] == "missing":
+            raise InputError(f"{where} is missing. Add it.") from None
+        said = fault["msg"].removeprefix("Value error, ")
+        raise InputError(f"{where}: {said}." if where else f"{said}.") from None

@@ -1,4 +1,9 @@
-"""A program: Prefect's API on an inherited socket, until standard input closes."""
+"""A program: Prefect's server on an inherited socket, until standard input closes.
+
+    server.py DESCRIPTOR standing|passing
+
+A passing server has the API alone, and takes its database with it when it ends.
+"""
 
 import os
 import shutil
@@ -7,20 +12,22 @@ import sys
 import threading
 
 
-def _end_with_parent() -> None:
+def _end_with_parent(passing: bool) -> None:
     sys.stdin.buffer.read()
-    shutil.rmtree(os.environ["PREFECT_HOME"], ignore_errors=True)
+    if passing:
+        shutil.rmtree(os.environ["PREFECT_HOME"], ignore_errors=True)
     os._exit(0)
 
 
 def main() -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    descriptor, passing = int(sys.argv[1]), sys.argv[2] == "passing"
+    threading.Thread(target=_end_with_parent, args=[passing], daemon=True).start()
 
     import uvicorn
     from prefect.server.api.server import create_app
 
-    config = uvicorn.Config(create_app(ephemeral=True), log_level="error")
-    uvicorn.Server(config).run([socket.socket(fileno=int(sys.argv[1]))])
+    config = uvicorn.Config(create_app(ephemeral=passing), log_level="error")
+    uvicorn.Server(config).run([socket.socket(fileno=descriptor)])
 
 
 if __name__ == "__main__":

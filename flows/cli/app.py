@@ -7,8 +7,8 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
+from flows.cli import care, champions, printing
 from flows.cli import options as o
-from flows.cli import printing
 from flows.cli.running import BAD_INPUT, fail, run
 
 app = Typer(
@@ -97,6 +97,10 @@ def train(
     device: o.Device = "auto",
     test_from: Annotated[str | None, Option(metavar="DATE", help="Prices: the first day to test on.")] = None,
     as_of: o.AsOf = None,
+    time_limit: Annotated[
+        str | None, Option(metavar="TIME", help="Such as 30m. The fit then ends with its best weights.")
+    ] = None,
+    cluster: o.Cluster = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
@@ -114,6 +118,8 @@ def train(
         device=device,
         test_from=test_from,
         as_of=as_of,
+        time_limit=time_limit,
+        cluster=cluster,
         store=store,
         as_json=as_json,
         printer=printing.trained,
@@ -130,6 +136,9 @@ def predict(
     text: Annotated[list[str] | None, Option("--text", metavar="TEXT", help="A document. Repeat it.")] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add every class's probability.")] = False,
     explain: Annotated[bool, Option("--explain", help="Add the words that drove each decision.")] = False,
+    unlabelled: Annotated[
+        bool, Option("--unlabelled", help="Predict for the rows of the job's dataset that have no label.")
+    ] = False,
     out: o.Out = None,
     text_column: o.TextColumn = None,
     encoding: o.Encoding = None,
@@ -146,6 +155,7 @@ def predict(
         text=text or None,
         probabilities=probabilities,
         explain=explain,
+        unlabelled=unlabelled,
         out=out,
         store=store,
         **o.reading(context),
@@ -174,18 +184,40 @@ def forecast(
 @app.command(epilog="Example: vigil evaluate routing@3 tickets-march")
 def evaluate(job: o.Job, dataset: o.Dataset, store: o.Store = None, as_json: o.Json = False) -> None:
     """Score a stored version on other data."""
-    run("flows.steps.use:evaluate", job, dataset, store=store, as_json=as_json, printer=printing.evaluated)
+    run(
+        "flows.steps.evaluate:evaluate",
+        job,
+        dataset,
+        store=store,
+        as_json=as_json,
+        printer=printing.evaluated,
+    )
 
 
 @app.command(epilog="Example: vigil nightly --config desk/vigil.toml")
 def nightly(
-    config: Annotated[str, Option("--config", metavar="FILE", help="The project.")] = "vigil.toml",
+    config: o.Config = "vigil.toml",
     as_of: o.AsOf = None,
+    cluster: o.Cluster = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
     """Ingest, retrain what changed, gate, forecast, score and report."""
-    run("flows.nightly:nightly", config, as_of=as_of, store=store, as_json=as_json, printer=printing.night)
+    given = {"as_of": as_of, "cluster": cluster, "store": store}
+    run("flows.nightly:nightly", config, **given, as_json=as_json, printer=printing.night)
+
+
+@app.command(epilog="Example: vigil schedule --port 4200")
+def schedule(
+    config: o.Config = "vigil.toml",
+    port: Annotated[int, Option(metavar="N", help="For Prefect's pages; by default, any free one.")] = 0,
+    cluster: o.Cluster = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Stay up, and run the night on the project's schedule."""
+    given = {"port": port, "cluster": cluster, "store": store}
+    run("flows.schedule:schedule", config, **given, as_json=as_json, printer=lambda _: print("Stopped."))
 
 
 @app.command(epilog="Example: vigil backfill next-day --from 2022-01-01 --to 2024-12-31 --refit year")
@@ -198,6 +230,7 @@ def backfill(
         str | None, Option(metavar="FILE", help="Keep to each day's index members.")
     ] = None,
     device: o.Device = "auto",
+    cluster: o.Cluster = None,
     out: o.Out = None,
     store: o.Store = None,
     as_json: o.Json = False,
@@ -209,6 +242,7 @@ def backfill(
         "refit": refit,
         "membership": membership,
         "device": device,
+        "cluster": cluster,
         "out": out,
     }
     run("flows.backfill:backfill", job, **given, store=store, as_json=as_json, printer=printing.backfilled)
@@ -273,4 +307,6 @@ def export_dataset(
     )
 
 
+champions.register(app)
+care.register(app)
 app.add_typer(export, name="export")

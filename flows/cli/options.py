@@ -8,7 +8,7 @@ from flows.steps.arguments import READ_OPTIONS
 
 Store = Annotated[
     str | None,
-    Option("--store", metavar="DIR", help="The store. By default VIGIL_STORE, or else ./vigil-store."),
+    Option("--store", metavar="DIR", help="A folder or s3:// URL; else VIGIL_STORE, or ./vigil-store."),
 ]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Out = Annotated[
@@ -16,6 +16,10 @@ Out = Annotated[
 ]
 AsOf = Annotated[str | None, Option("--as-of", metavar="DATE", help="Hide rows dated after this day.")]
 Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cuda or cuda:N.")]
+Cluster = Annotated[
+    str | None, Option("--cluster", metavar="ADDRESS", help="A Dask scheduler, as in tcp://head:8786.")
+]
+Config = Annotated[str, Option("--config", metavar="FILE", help="The project.")]
 Job = Annotated[str, Argument(metavar="JOB[@N]", help="A job's champion, or its version N.")]
 Dataset = Annotated[
     str, Argument(metavar="DATASET[@N]", help="A dataset's latest version, or its version N.")

@@ -54,9 +54,7 @@ def rows(out: str | None) -> Callable[[Any], None]:
                 list(frame.columns), (map(_short, row.values()) for row in as_records(frame.head(SHOWN_ROWS)))
             )
             if len(frame) > SHOWN_ROWS:
-                print(
-                    f"These are the first {SHOWN_ROWS} of {len(frame):,} rows. Write them all with --out FILE."
-                )
+                print(f"The first {SHOWN_ROWS} of {len(frame):,} rows. Write them all with --out FILE.")
 
     return printer
 
@@ -78,11 +76,12 @@ def ingested(result: Result) -> None:
 
 def trained(result: Result) -> None:
     print(
-        f"{result['job']}@{result['version']}: {result['model']} on {result['dataset']}@{result['dataset_version']}, "
+        f"{result['job']}@{result['version']}: {result['model']} on "
+        f"{result['dataset']}@{result['dataset_version']}, "
         f"{result['parameters']:,} parameters, {result['seconds']:.0f} s"
     )
     if split := result["scored_on"]:
-        own = {f"{result['model']} alone": result["parts"].get(result["model"])}
+        own = {f"{name} alone": values for name, values in result["parts"].items() if name != "blend"}
         own["blend" if result["parts"] else result["model"]] = result["metrics"][split]
         print(f"Scores on {'test' if split == 'test' else 'validation'} rows:")
         scores({**own, **{f"{name} (baseline)": values for name, values in result["baselines"].items()}})
@@ -114,11 +113,16 @@ def night(result: Result) -> None:
         if job["trained"]:
             trained(job)
         else:
-            print(f"{job['job']}: not retrained.")
+            print(f"{job['job']}: not retrained{': ' + job['why'] if 'why' in job else ''}.")
             if "report" in job:
                 reported(job)
         if "forecast" in job:
             print(f"Forecast from {job['as_of']}: {job['forecast']}")
+        if "predictions" in job:
+            print(f"Classified {job['predicted']:,} documents: {job['predictions']}")
+        for name, measure in (job.get("drift") or {"measures": {}})["measures"].items():
+            if measure["drifted"]:
+                print(f"Drift in {name}: {measure['says']}")
     if result["failed"]:
         print("\nThe night partly failed:", *result["failed"], sep="\n  ")
 
@@ -137,7 +141,7 @@ def shown(result: Result) -> None:
     if "job" in result:
         trained(result)
         facts = {name: result[name] for name in ("cutoff", "seed", "code")} | result["settings"]
-        history = ["version", "time", "won", "rule"]
+        history = ["version", "time", "won", "rule", "reason"]
     else:
         ingested({**result, "changed": True})
         facts = {"columns": result["columns"], **result["summary"], **result["options"]}

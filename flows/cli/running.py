@@ -1,7 +1,6 @@
 """Running a step: where its log goes, what is printed, and the exit status."""
 
 import json
-import logging
 import os
 import sys
 import warnings
@@ -12,26 +11,15 @@ from typing import Any
 
 from typer import Exit
 
-from flows.training.progress import console
+from flows.training.progress import console, show_log
 from storage.errors import InputError, describe
 
 FAILED, BAD_INPUT, INTERRUPTED = 1, 2, 130
 
 
-class _Log(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        mark = {logging.WARNING: "Warning: ", logging.ERROR: "Error: "}.get(record.levelno, "")
-        console.out(mark + record.getMessage(), highlight=False)
-
-
-log, _handler = logging.getLogger("vigil"), _Log()
-
-
 def run(step: str, *arguments: Any, as_json: bool, printer: Callable[[Any], None], **named: Any) -> None:
     """Call the function that `step` names as `module:function`, and print its result."""
-    log.addHandler(_handler)
-    log.setLevel(logging.INFO)
-    log.propagate = False
+    show_log()
     debugging = bool(os.environ.get("VIGIL_DEBUG"))
     try:
         with redirect_stdout(sys.stderr), warnings.catch_warnings(action=None if debugging else "ignore"):

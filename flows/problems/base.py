@@ -1,89 +1,21 @@
 """What the steps ask of every kind of problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 import pyarrow as pa
 
-from flows.cluster import Workers
-from flows.problems.settings import Model
-from storage.blobs import Arrays, Cache, key_of
+from flows.problems.task import Outcome, Task
+from storage.blobs import Arrays
 from storage.errors import InputError
-from storage.records import DatasetVersion, Event, ModelVersion, Score
-from storage.rows import Rows
+from storage.records import DatasetVersion, Event, ModelVersion
 from storage.store import Store
 
-if TYPE_CHECKING:
-    import torch
-
-
-@dataclass(frozen=True, kw_only=True)
-class Task:
-    """One request to train."""
-
-    store: Store
-    job: str
-    dataset: DatasetVersion
-    model: Model
-    settings: Any
-    seed: int = 0
-    device: str = "auto"
-    as_of: date | None = None
-    test_from: date | None = None
-    workers: Workers = field(default_factory=Workers)
-    features: Cache = field(default_factory=Cache)  # where graphs and windows are kept
-
-    @property
-    def rows(self) -> Rows:
-        return Rows.of(self.store.root, self.dataset).until(self.as_of)
-
-    def key(self, rows: str) -> str:
-        """Equal for tasks that would do the same work, given the fingerprint of their rows."""
-        return key_of([rows, self.model.name, asdict(self.settings), self.seed, str(self.test_from)])
-
-    def check_device(self) -> None:
-        if self.device not in ("auto", "cpu"):  # these two cannot be wrong, and need no torch to say so
-            self.torch_device()
-
-    def torch_device(self) -> "torch.device":
-        from flows.training.device import pick_device
-
-        try:
-            return pick_device(self.device)
-        except ValueError as error:
-            raise InputError(str(error)) from None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Comparison:
-    """A challenger, the champion and a baseline, scored on the same rows."""
-
-    metric: str
-    higher_is_better: bool
-    rows: int
-    challenger: float
-    champion: float
-    baseline: float
-    baseline_name: str
-    tolerance: float  # in the metric's units
-
-
-@dataclass(frozen=True, kw_only=True)
-class Outcome:
-    """What training made. Nothing of it is in the store yet."""
-
-    blobs: dict[str, Arrays]  # by role
-    scores: list[Score]
-    parameters: int
-    cutoff: date | None
-    details: dict[str, Any]  # whatever the report and later comparisons need
-    notes: list[str]
-    compare: Callable[[ModelVersion], Comparison | str]  # with a champion; or why that cannot be done
-    predictions: pd.DataFrame | None = None  # for rows that the model had not learned from
+NOT_REFITTED = "The time limit came before the refit had ended, so the trial fit is served."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,6 +42,7 @@ class Problem(ABC):
     kind: str
     use: str  # the command that puts a version to use
     replays: Event  # the table that holds its backfills
+    gate_metrics: tuple[str, ...]  # the first is the default
 
     @abstractmethod
     def merge(
@@ -136,6 +69,27 @@ class Problem(ABC):
     @abstractmethod
     def evaluate(self, store: Store, version: ModelVersion, dataset: DatasetVersion) -> dict[str, Any]:
         """The `rows`, `metrics` and `notes` of a stored version on other data."""
+
+    @abstractmethod
+    def compare(
+        self, store: Store, first: ModelVersion, second: ModelVersion, dataset: DatasetVersion, own: bool
+    ) -> dict[str, Any]:
+        """Two versions on the same `rows`: their `metrics`, and a `metric`'s `difference` and `interval`.
+
+        `own` says that one of them was trained on this dataset.
+        """
+
+    @abstractmethod
+    def new_rows(self, old: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
+        """Those of the current rows that a model of the old ones could learn something from."""
+
+    @abstractmethod
+    def drift(self, old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
+        """Measures, from `drift_measure`, of how `new_rows` differ. One with too few rows is left out."""
+
+    @abstractmethod
+    def leaks(self, task: Task, parent: ModelVersion) -> bool:
+        """Whether the parent's trial fit learned from rows that this task holds out."""
 
     @abstractmethod
     def replay_cutoff(self, period: Period) -> date:
@@ -170,6 +124,12 @@ class Problem(ABC):
         """A row for each input, and explanations of the first few if they are asked for."""
         raise NotImplementedError("Only a problem whose use is `predict` has this.")
 
+    def keep_predictions(
+        self, store: Store, version: ModelVersion, inputs: pd.DataFrame, column: str, decided: pd.DataFrame
+    ) -> int:
+        """Store what `predict` decided, to be scored later. Returns how many inputs were new to the job."""
+        raise NotImplementedError("Only a problem whose use is `predict` has this.")
+
     def forecast(
         self,
         store: Store,
@@ -190,3 +150,7 @@ class Problem(ABC):
 def last_day(rows: pd.DataFrame) -> date | None:
     """The cutoff of some rows; None if they are undated."""
     return rows["date"].max().date() if "date" in rows and rows["date"].notna().any() else None
+
+
+def drift_measure(value: float, limit: float, says: str) -> dict[str, Any]:
+    return {"value": float(value), "limit": float(limit), "drifted": bool(value > limit), "says": says}

@@ -20,6 +20,10 @@ def decide(probabilities: np.ndarray, classes: list[str]) -> pd.DataFrame:
     return pd.DataFrame({"prediction": prediction, "confidence": probabilities.max(1).astype(float)})
 
 
+def right(rows: pd.DataFrame) -> np.ndarray:
+    return (rows["label"] == rows["prediction"]).to_numpy()
+
+
 def confusion(rows: pd.DataFrame) -> tuple[list[str], np.ndarray]:
     """The classes, commonest first, and the counts with a row for each true class."""
     support = rows["label"].value_counts()
@@ -68,16 +72,16 @@ def intervals(rows: pd.DataFrame) -> dict[str, list[float] | None]:
     return {**bounds, "accuracy": wilson(counts.trace(), len(rows))}
 
 
-def lead(right: np.ndarray, rival_right: np.ndarray) -> dict[str, Any]:
-    """How far one classifier's accuracy is above another's on the same rows, with a 95% interval.
+def lead(own: np.ndarray, rival: np.ndarray) -> dict[str, Any]:
+    """Given which rows two classifiers got right, how far the first is ahead, with a 95% interval.
 
     The interval is Agresti and Min's for paired shares, which stays honest when few rows differ.
     """
-    wins, losses = (right & ~rival_right).sum() + 0.5, (~right & rival_right).sum() + 0.5
-    rows = len(right) + 2
+    wins, losses = (own & ~rival).sum() + 0.5, (~own & rival).sum() + 0.5
+    rows = len(own) + 2
     half = Z95 * np.sqrt(wins + losses - (wins - losses) ** 2 / rows) / rows
     centre = (wins - losses) / rows
-    difference = float(right.mean() - rival_right.mean())
+    difference = float(own.mean() - rival.mean())
     return {"difference": difference, "interval": [float(centre - half), float(centre + half)]}
 
 
@@ -100,7 +104,7 @@ def by_class(rows: pd.DataFrame) -> list[dict[str, Any]]:
 
 def calibration(rows: pd.DataFrame) -> dict[str, Any]:
     """Accuracy against confidence in bins of equal width, and the mean gap between them."""
-    marked = rows.assign(accuracy=rows["label"] == rows["prediction"])
+    marked = rows.assign(accuracy=right(rows))
     groups = marked.groupby(np.minimum(rows["confidence"] * BINS, BINS - 1).astype(int))
     bins = groups[["confidence", "accuracy"]].mean().assign(rows=groups.size())
     gap = np.average((bins["confidence"] - bins["accuracy"]).abs(), weights=bins["rows"])
@@ -110,17 +114,17 @@ def calibration(rows: pd.DataFrame) -> dict[str, Any]:
 def automation(
     choosing: pd.DataFrame, checking: pd.DataFrame, precisions: list[float]
 ) -> list[dict[str, Any]]:
-    """For each precision, the lowest confidence that reaches it in `choosing`, and how it fares in `checking`."""
+    """For each precision, the least confidence that reaches it in `choosing`, and its fate in `checking`."""
     ranked = choosing.sort_values("confidence", ascending=False)
     taken = np.arange(1, len(ranked) + 1)
-    reached = (ranked["label"] == ranked["prediction"]).to_numpy().cumsum() / taken
+    reached = right(ranked).cumsum() / taken
     cuts = ~ranked["confidence"].duplicated(keep="last").to_numpy() & (taken >= LEAST_AUTOMATED)
     table = []
     for precision in precisions:
         thresholds = ranked["confidence"][cuts & (reached >= precision)]
         threshold = float(thresholds.min()) if len(thresholds) else None
         sure = checking[checking["confidence"] >= (np.inf if threshold is None else threshold)]
-        achieved = float((sure["label"] == sure["prediction"]).mean()) if len(sure) else None
+        achieved = float(right(sure).mean()) if len(sure) else None
         share = len(sure) / len(checking)
         table.append({"precision": precision, "threshold": threshold, "share": share, "achieved": achieved})
     return table

@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from datetime import date, datetime
@@ -24,6 +25,16 @@ def parse_day(value: Day, flag: str) -> date:
 
 def optional_day(value: Day | None, flag: str) -> date | None:
     return None if value is None else parse_day(value, flag)
+
+
+def parse_duration(value: str | float | None, flag: str) -> float:
+    """Seconds, from a number of them or from text such as 90s, 30m or 1.5h. None is no limit."""
+    if value is None:
+        return math.inf
+    found = re.fullmatch(r"(\d+(?:\.\d+)?) *([smh]?)", str(value).strip().lower())
+    if not found or not float(found[1]):
+        raise InputError(f"{flag}: cannot read {str(value)!r} as a length of time. Write 90s, 30m or 2h.")
+    return float(found[1]) * {"s": 1, "m": 60, "h": 3600}[found[2] or "s"]
 
 
 def parse_split(value: str | Sequence[float]) -> tuple[float, ...]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any
 
 import pandas as pd
@@ -42,6 +42,7 @@ def ingest(
         held = previous.read() if previous else None
         if reading is None or reading.append:  # only Yahoo's answer depends on the rows held
             reading = _read(sources, given, held)
+        reading = _respelt(reading, latest.columns if latest else [])
         if latest and latest.kind != reading.kind:
             raise InputError(
                 f"{name} holds {latest.kind}, and these sources hold {reading.kind}. Use another name."
@@ -88,6 +89,16 @@ def _read(sources: Sequence[File | pd.DataFrame], options: ReadOptions, held: pd
     if len(sources) > 1:
         raise InputError("A pandas frame must be the only source. Join several with pandas.concat.")
     return read_frame(sources[0], options)
+
+
+def _respelt(reading: Reading, columns: list[str]) -> Reading:
+    """A column that differs from a held one only in case is that column."""
+    held = {name.casefold(): name for name in columns}
+    names = {name: held.get(name.casefold(), name) for name in reading.rows}
+    if len(set(names.values())) < len(names):
+        return reading
+    rows = reading.rows.rename(columns=names)
+    return replace(reading, rows=rows, id=names.get(reading.id), group=names.get(reading.group))
 
 
 def _identity(latest: DatasetVersion | None, reading: Reading, shares: Any) -> Identity:

@@ -79,7 +79,10 @@ def show(name: str, *, dataset: bool = False, store: Location = None) -> dict[st
 
 
 def describe_version(store: Store, version: ModelVersion) -> dict[str, Any]:
-    [verdict] = store.records(Verdict, [store.catalog.entries("verdict", version.name)[version.number - 1]])
+    gated = next(
+        one for one in store.catalog.entries("verdict", version.name) if one.number == version.number
+    )
+    [verdict] = store.records(Verdict, [gated])
     champion = store.catalog.entries("champion", version.name)[-1]
     own = (
         "kind model dataset dataset_version cutoff test_from parameters seconds seed code settings time notes"
@@ -92,6 +95,7 @@ def describe_version(store: Store, version: ModelVersion) -> dict[str, Any]:
             "champion": champion.number == version.number,
             **_scores(store.scores([version])[version.run]),
             "verdict": _verdict(verdict),
+            "warm_start": version.details["warm_start"],
         }
     )
 

@@ -7,8 +7,10 @@ from datetime import date
 import pandas as pd
 import pyarrow as pa
 
+from flows.cluster import Workers
 from flows.problems import model_of, problem_of, settings_of
-from flows.problems.base import Period, Task
+from flows.problems.base import Period
+from flows.problems.task import Task
 from flows.steps.arguments import File
 from storage.blobs import Arrays, key_of, pack, unpack
 from storage.errors import InputError, unknown
@@ -32,11 +34,11 @@ class Replay:
     refit_key: str
     entry: Entry  # its key is equal only for the same refit, days and members
 
-    def run(self) -> pa.Table:
+    def run(self, workers: Workers, device: str) -> pa.Table:
         store, problem = self.task.store, problem_of(self.version.kind)
 
         def refit() -> Arrays:
-            blobs = problem.train(self.task).blobs
+            blobs = problem.train(replace(self.task, workers=workers, device=device)).blobs
             return {"blobs": pack({role: store.blobs.put(arrays) for role, arrays in blobs.items()})}
 
         try:
@@ -65,9 +67,8 @@ def plan_replays(
         model=model,
         settings=settings,
         seed=version.seed,
-        device=device,
+        device=device.lower(),
     )
-    task.check_device()
     rows = task.rows.read()
     if "date" not in rows or rows["date"].isna().all():
         raise InputError(

@@ -1,18 +1,18 @@
-"""Putting a stored version to use: predictions, forecasts and scores on other data."""
+"""Putting a stored version to use: predictions and forecasts."""
 
 import logging
 import os
 from collections.abc import Sequence
-from typing import Any
 
 import pandas as pd
 
 from flows.problems import problem_of
 from flows.steps.arguments import Day, File, optional_day, parse_levels, read_options
 from storage.errors import InputError
-from storage.plain import plain
 from storage.readers.options import ReadOptions
 from storage.readers.sources import read_inputs, text_column
+from storage.records import ModelVersion
+from storage.rows import Rows
 from storage.store import Location, Store
 from storage.writers import check_out, write_rows
 
@@ -25,6 +25,7 @@ def predict(
     text: str | Sequence[str] | None = None,
     probabilities: bool = False,
     explain: bool = False,
+    unlabelled: bool = False,
     out: File | None = None,
     store: Location = None,
     **options: str | None,
@@ -32,21 +33,22 @@ def predict(
     """A row for each input, in order: its own columns, then `prediction` and `confidence`.
 
     `probabilities` adds `p_CLASS` for every class. `explain` adds the words that spoke most for each
-    decision, and writes a page that marks them.
+    decision, and writes a page that marks them. `unlabelled` takes as inputs the rows of the job's
+    dataset that have no label.
     """
     home, given = Store(store), read_options(options)
     version = home.version(job)
     problem = problem_of(version.kind)
     problem.check_use(version, "predict")
     check_out(out)
-    rows, column = _documents(inputs, text, given)
+    if bool(inputs) + (text is not None) + unlabelled != 1:
+        raise InputError("Give one of these: files to predict for, --text, or --unlabelled.")
+    rows, column = (_unlabelled(home, version), "text") if unlabelled else _documents(inputs, text, given)
     documents = rows[column].astype("str").fillna("").tolist()
     decided, explained = problem.predict(
         home, version, documents, probabilities=probabilities, explain=explain
     )
-    for name in rows.columns.intersection(decided.columns):
-        rows = rows.rename(columns={name: _free(name, rows.columns)})
-    rows = pd.concat([rows, decided.set_axis(rows.index)], axis=1)
+    rows = beside(rows, decided)
     write_rows(rows, out)
     if explained:
         from flows.reports.pages import write_page
@@ -62,11 +64,24 @@ def predict(
     return rows
 
 
+def beside(inputs: pd.DataFrame, decided: pd.DataFrame) -> pd.DataFrame:
+    """The inputs' own columns, renamed where they would clash, and then what was decided."""
+    for name in inputs.columns.intersection(decided.columns):
+        inputs = inputs.rename(columns={name: _free(name, inputs.columns)})
+    return pd.concat([inputs, decided.set_axis(inputs.index)], axis=1)
+
+
+def _unlabelled(store: Store, version: ModelVersion) -> pd.DataFrame:
+    dataset = store.dataset(version.dataset)
+    rows = Rows.of(store.root, dataset).read()
+    if rows["label"].notna().all():
+        raise InputError(f"Every row of {dataset} has a label. Give files to predict for, or --text.")
+    return rows[rows["label"].isna()].drop(columns=["label", "split"]).reset_index(drop=True)
+
+
 def _documents(
     inputs: Sequence[File | pd.DataFrame], text: str | Sequence[str] | None, options: ReadOptions
 ) -> tuple[pd.DataFrame, str]:
-    if bool(inputs) == (text is not None):
-        raise InputError("Give either files to predict for, or --text.")
     if text is not None:
         typed = [text] if isinstance(text, str) else text
         return pd.DataFrame(
@@ -108,20 +123,3 @@ def forecast(
     write_rows(rows, out)
     rows.attrs["notes"] = notes
     return rows
-
-
-def evaluate(job: str, dataset: str, *, store: Location = None) -> dict[str, Any]:
-    """Score `JOB` or `JOB@N` on every row of `DATASET` or `DATASET@N` whose answer is known."""
-    home = Store(store)
-    version, data = home.version(job), home.dataset(dataset)
-    if version.kind != data.kind:
-        raise InputError(
-            f"{version} learned from {version.kind}, and {data} holds {data.kind}. Name another dataset."
-        )
-    names = {
-        "job": version.name,
-        "version": version.number,
-        "dataset": data.name,
-        "dataset_version": data.number,
-    }
-    return plain(names | problem_of(version.kind).evaluate(home, version, data))

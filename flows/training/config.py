@@ -4,6 +4,10 @@ from dataclasses import dataclass
 from typing import Literal
 
 
+class OutOfTime(Exception):
+    """A refit met its deadline."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class FitConfig:
     epochs: int | None = None  # by default, chosen from the number of training rows

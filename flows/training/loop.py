@@ -3,11 +3,12 @@
 import logging
 import math
 import signal
+import time
 import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -16,8 +17,9 @@ from lightning.pytorch import LightningModule, Trainer
 from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor, nn
 
-from flows.training.config import FitConfig
+from flows.training.config import FitConfig, OutOfTime
 from flows.training.progress import progress
+from flows.training.state import Checkpoint, State
 
 log = logging.getLogger("vigil")
 WARM_UP = 0.15  # share of a one-cycle schedule over which the rate rises
@@ -38,22 +40,51 @@ class Lesson:
 
 
 def fit(
-    network: nn.Module, lesson: Lesson, config: FitConfig, *, seed: int, device: torch.device, title: str
+    network: nn.Module,
+    lesson: Lesson,
+    config: FitConfig,
+    *,
+    seed: int,
+    device: torch.device,
+    title: str,
+    deadline: float = math.inf,
+    checkpoint: Checkpoint | None = None,
 ) -> list[dict[str, Any]]:
     """Train `network` in place and leave it on the CPU with the weights of its best epoch.
 
     Returns the learning curve: for each epoch, its `train_loss`, each validation score as `valid_NAME`,
-    and whether it is the one `kept`. On a CPU the same network, lesson and seed give the same weights.
+    and whether it is the one `kept`. On a CPU the same network, lesson and seed give the same weights,
+    even if the fit is killed and resumed from its `checkpoint`.
+
+    At `deadline`, on the clock of `time.monotonic`, the epoch under way is ended and marked `cut`. A
+    refit has no validation rows to vouch for unfinished weights, so it raises OutOfTime instead.
     """
-    epochs = next(
-        (point["epoch"] for point in lesson.trial or () if point["kept"]), config.epochs or lesson.epochs
-    )
-    batches = _Batches(lesson, config.batch_size or lesson.batch_size, seed)
+    kept = (point["epoch"] for point in lesson.trial or () if point["kept"])
+    epochs = next(kept, config.epochs or lesson.epochs)
+    saved = checkpoint.load() if checkpoint else None
+    state = State.from_arrays(saved) if saved else State()
+    if saved:
+        log.info("%s: resuming after epoch %d", title, len(state.curve))
+        network.load_state_dict(state.weights)
+    batches = _Batches(lesson, config.batch_size or lesson.batch_size, seed, len(state.curve))
+    with progress(title, (epochs - batches.done) * len(batches)) as advance:
+        module = _Fit(
+            network.train(), _Job(batches, config, epochs, state, title, deadline, checkpoint, advance)
+        )
+        if not module.finished:
+            _run(module, batches, epochs - batches.done, device)
+    if not state.curve:
+        raise FloatingPointError(f"{title}: the loss is not finite. Try a lower learning_rate.")
+    network.cpu().eval().load_state_dict(state.best)
+    best = state.best_epoch
+    return [{**point, "kept": point["epoch"] == best} for point in state.curve]
+
+
+def _run(module: "_Fit", batches: "_Batches", epochs: int, device: torch.device) -> None:
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.ERROR)
-    with progress(title, epochs * len(batches)) as advance, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="lightning")  # advice on loaders and unused devices
-        module = _Fit(network.train(), lesson, config, epochs * len(batches), advance, title)
         trainer = Trainer(
             accelerator=device.type,
             devices=[device.index or 0] if device.type == "cuda" else 1,
@@ -70,23 +101,20 @@ def fit(
             if trainer.interrupted:
                 raise KeyboardInterrupt from None
             raise
-    if module.best is None:
-        raise FloatingPointError(f"{title}: the loss is not finite. Try a lower learning_rate.")
-    network.cpu().eval().load_state_dict(module.best)
-    return [{**point, "kept": point["epoch"] == module.best_epoch} for point in module.curve]
 
 
 class _Batches:
     """Shuffled batches. Each epoch's order and noise depend on the seed and its number alone."""
 
-    def __init__(self, lesson: Lesson, size: int, seed: int) -> None:
-        self.lesson, self.size, self.seed, self.epoch = lesson, size, seed, 0
+    def __init__(self, lesson: Lesson, size: int, seed: int, done: int) -> None:
+        self.lesson, self.size, self.seed = lesson, size, seed
+        self.done = self.epoch = done  # epochs that an earlier run finished
 
     def __len__(self) -> int:
         return math.ceil(len(self.lesson.rows) / self.size)
 
     def set_epoch(self, epoch: int) -> None:
-        self.epoch = epoch
+        self.epoch = self.done + epoch
 
     @property
     def sampler(self) -> "_Batches":
@@ -99,45 +127,56 @@ class _Batches:
             yield self.lesson.collate(rows)
 
 
+class _Job(NamedTuple):
+    batches: _Batches
+    config: FitConfig
+    epochs: int
+    state: State
+    title: str
+    deadline: float
+    checkpoint: Checkpoint | None
+    advance: Callable[[], None]
+
+
 class _Fit(LightningModule):
-    def __init__(
-        self,
-        network: nn.Module,
-        lesson: Lesson,
-        config: FitConfig,
-        steps: int,
-        advance: Callable[[], None],
-        title: str,
-    ) -> None:
+    def __init__(self, network: nn.Module, job: _Job) -> None:
         super().__init__()
-        self.network, self.lesson, self.config = network, lesson, config
-        self.steps, self.advance, self.title = steps, advance, title
+        self.network, self.job, self.lesson = network, job, job.batches.lesson
         self.losses: list[Tensor] = []
-        self.curve: list[dict[str, Any]] = []
-        self.best: dict[str, Tensor] | None = None
-        self.best_epoch, self.best_loss = 0, math.inf
+
+    @property
+    def finished(self) -> bool:
+        state = self.job.state
+        return len(state.curve) >= min(self.job.epochs, state.best_epoch + self.job.config.patience)
 
     def configure_optimizers(self) -> Any:
-        kind = torch.optim.AdamW if self.config.optimizer == "adamw" else torch.optim.Adam
+        config, batches = self.job.config, self.job.batches
+        kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
         by_rate = defaultdict(list)
         for name, parameter in self.network.named_parameters():
             own = (rate for start, rate in self.lesson.rates.items() if name.startswith(start))
-            by_rate[next(own, self.config.learning_rate)].append(parameter)
+            by_rate[next(own, config.learning_rate)].append(parameter)
         groups = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
-        optimizer = kind(groups, weight_decay=self.config.weight_decay, fused=True)
-        if self.config.schedule == "constant":
+        optimizer = kind(groups, weight_decay=config.weight_decay, fused=True)
+        self.job.state.restore(optimizer)
+        if config.schedule == "constant":
             return optimizer
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _one_cycle(step, self.steps))
+        taken, steps = batches.done * len(batches), self.job.epochs * len(batches)
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _one_cycle(taken + step, steps))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
     def training_step(self, batch: Sequence[Tensor]) -> Tensor:
+        if time.monotonic() > self.job.deadline:
+            if self.lesson.trial is not None:
+                raise OutOfTime
+            self.trainer.should_stop = True
         loss = self.lesson.loss(batch)
         self.losses.append(loss.detach())
-        self.advance()
+        self.job.advance()
         return loss
 
     def on_train_epoch_end(self) -> None:
-        epoch = self.current_epoch + 1
+        job, cut = self.job, self.trainer.should_stop
         point = {"train_loss": torch.stack(self.losses).mean().item()}
         self.losses.clear()
         if self.lesson.validate:
@@ -145,19 +184,16 @@ class _Fit(LightningModule):
             with torch.no_grad():
                 point |= {f"valid_{name}": value for name, value in self.lesson.validate().items()}
             self.network.train()
-        if not all(map(math.isfinite, point.values())):
+        if not job.state.add(point, self.network.state_dict(), self.trainer.optimizers[0]):
             self.trainer.should_stop = True
             return
-        self.curve.append({"epoch": epoch, **point})
+        if cut:
+            job.state.curve[-1]["cut"] = True
+        elif job.checkpoint:
+            job.checkpoint.save(job.state.to_arrays())
         scores = ", ".join(f"{name.replace('_', ' ')} {value:.4f}" for name, value in point.items())
-        log.info("%s: epoch %d of %d, %s", self.title, epoch, self.trainer.max_epochs, scores)
-        loss = point.get("valid_loss", -epoch)  # with nothing to validate on, the last epoch is kept
-        if loss < self.best_loss:
-            self.best_epoch, self.best_loss = epoch, loss
-            self.best = {
-                name: value.to("cpu", copy=True) for name, value in self.network.state_dict().items()
-            }
-        self.trainer.should_stop = epoch - self.best_epoch >= self.config.patience
+        log.info("%s: epoch %d of %d, %s", job.title, len(job.state.curve), job.epochs, scores)
+        self.trainer.should_stop = cut or self.finished
 
 
 def _one_cycle(step: int, steps: int) -> float:

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from flows.problems.base import Task
 from flows.problems.prices.forecaster import Forecaster
 from flows.problems.prices.panel import Panel
+from flows.problems.task import Task
 from sequence.forecasting import baselines
 from storage.blobs import Arrays, pack, unpack
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from flows.problems.prices.forecaster import KEPT_LEVELS, Forecaster, load
 from flows.problems.prices.panel import Panel, bars_dates
-from flows.problems.prices.sessions import calendars, following, sessions
+from flows.problems.prices.sessions import calendars, following, knows_holidays, sessions
 from sequence.forecasting.config import check_request
 from sequence.forecasting.windows import MIN_HISTORY
 from storage.blobs import key_of
@@ -24,6 +24,7 @@ log = logging.getLogger("vigil")
 SHOWN_LEVELS = (0.05, 0.25, 0.5, 0.75, 0.95)
 RECENT = 90  # days in which a ticker's bars are checked against its calendar
 LONGEST_HOLIDAY = 14  # days
+FURTHEST_TARGET = 30  # days that the longest horizon usually spans
 
 
 @dataclass(frozen=True)
@@ -41,30 +42,36 @@ class Tonight:
         if bars.empty:
             raise InputError(f"{dataset} starts after {as_of}. Choose a later --as-of.")
         day = bars_dates(bars).max()
-        last, calendar = (
-            bars.drop_duplicates("ticker", keep="last"),
-            calendars(bars, version.settings["calendar"]),
-        )
-        # A ticker is behind if its own exchange has traded since its last bar.
-        since = bars_dates(last).clip(day - LONGEST_HOLIDAY)
-        behind = following(calendar[last["ticker"]].to_numpy(), since, 1)[:, 0] <= day
+        last = bars.drop_duplicates("ticker", keep="last")
+        calendar = calendars(bars, version.settings["calendar"])
+        behind = _behind(last, calendar)
         panel = Panel.build(bars, day - LONGEST_HOLIDAY)
         panel = panel.take(np.isin(panel.row, last.index[~behind]))
         short = last[~behind & ~last.index.isin(panel.row)]
-        if not panel:
-            raise InputError(
-                f"No ticker of {dataset} has the {MIN_HISTORY} days up to {day} that a forecast needs."
-            )
         stopped = [f"{row.ticker} (last bar {row.date:%Y-%m-%d})" for row in last[behind].itertuples()]
         faults = {
             "No forecast for tickers that are halted, delisted or not up to date": stopped,
             f"No forecast for tickers with under {MIN_HISTORY} days": short["ticker"].tolist(),
             "Target dates may be wrong for tickers that traded while their calendar was closed (train with "
             "--set calendar=CODE)": _off_calendar(bars[bars_dates(bars) > day - RECENT], calendar),
+            "Target dates count every weekday where exchange_calendars does not list the holidays": [
+                name for name in calendar.unique() if not knows_holidays(name, day + FURTHEST_TARGET)
+            ],
         }
         return cls(
             panel, day.item(), [f"{fault}: {', '.join(names)}." for fault, names in faults.items() if names]
         )
+
+
+def _behind(last: pd.DataFrame, calendar: pd.Series) -> np.ndarray:
+    """Which tickers' exchanges have traded since their last bars.
+
+    A whole exchange may lag the newest bar by one session: when New York closes, a coin's day is not over.
+    """
+    own, days = calendar[last["ticker"]].to_numpy(), bars_dates(last)
+    ahead = following(own, days.clip(days.max() - 2 * LONGEST_HOLIDAY), 2)
+    newest = pd.Series(days).groupby(own).transform("max").to_numpy()
+    return (ahead[:, 0] <= newest) | (ahead[:, 1] <= days.max()) | (days < days.max() - LONGEST_HOLIDAY)
 
 
 def _off_calendar(bars: pd.DataFrame, calendar: pd.Series) -> list[str]:
@@ -81,8 +88,6 @@ def make(
     version: ModelVersion, forecaster: Forecaster, panel: Panel, horizon: int, levels: Sequence[float]
 ) -> pa.Table:
     """A row of the forecasts table for each window and each day up to `horizon`, in quoted prices."""
-    if horizon > forecaster.longest:
-        raise InputError(f"{version} forecasts {forecaster.longest} day ahead at most. Leave out --horizon.")
     horizons, kept = np.arange(1, horizon + 1), sorted({*KEPT_LEVELS, *levels})
     tickers, days, closes = panel.at_origins("ticker"), panel.dates[panel.row], panel.at_origins("close")
     prices = closes[:, None, None] * np.exp(
@@ -123,14 +128,25 @@ def forecast(
         check_request(levels, [horizon])
     except ValueError as error:
         raise InputError(str(error)) from None
+    forecaster = load(version, store.blobs.by_role(version.blobs))
+    if horizon > forecaster.longest:
+        raise InputError(
+            f"{version} forecasts {forecaster.longest} day ahead, not {horizon}. "
+            "Leave out --horizon, or train without the book preset."
+        )
     dataset, tonight = store.dataset(version.dataset), Tonight.of(store, version, as_of)
-    table = make(version, load(version, store.blobs.by_role(version.blobs)), tonight.panel, horizon, levels)
+    if not tonight.panel:
+        raise InputError(
+            f"No ticker of {dataset} has the {MIN_HISTORY} days up to {tonight.day} that a forecast needs. "
+            "Ingest a longer history, or choose another --as-of."
+        )
+    table = make(version, forecaster, tonight.panel, horizon, levels)
 
     notes, hindsight = list(tonight.notes), version.cutoff is not None and tonight.day < version.cutoff
     if hindsight:
         notes.append(
-            f"{version} learned from days up to {version.cutoff}, after the {tonight.day} that it is forecasting from. "
-            "Use `vigil backfill` to see what could have been known then."
+            f"{version} learned from days up to {version.cutoff}, after the {tonight.day} that it is "
+            "forecasting from. Use `vigil backfill` to see what could have been known then."
         )
     origin = "replay" if hindsight or str(tonight.day) < dataset.summary["last_day"] else "live"
     key = key_of([version.run, dataset.run, str(tonight.day), horizon, sorted({*KEPT_LEVELS, *levels})])
@@ -142,7 +158,7 @@ def forecast(
 
 
 def at_levels(table: pa.Table, levels: Sequence[float]) -> np.ndarray:
-    """The quantiles (rows, len(levels)) of stored forecasts, each of which holds all of these rising levels."""
+    """The quantiles (rows, len(levels)) of stored forecasts, each of which holds these rising levels."""
     held, quantiles = (table[name].combine_chunks().flatten().to_numpy() for name in ("levels", "quantiles"))
     return quantiles[np.isin(held, levels)].reshape(len(table), len(levels))
 

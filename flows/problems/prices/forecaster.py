@@ -2,13 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
 
 from flows.problems import model_of, settings_of
-from flows.problems.base import Task
 from flows.problems.prices.panel import Panel
+from flows.problems.settings import Model
+from flows.problems.task import Task
 from sequence.forecasting.config import LEVELS, MAX_HORIZON, MAX_LEVEL, MIN_LEVEL
 from storage.blobs import Arrays
 from storage.records import ModelVersion
@@ -39,5 +41,20 @@ class Forecaster(ABC):
         raise NotImplementedError("Only a model in the table is stored.")
 
 
+def kind_of(model: Model, settings: Any) -> type[Forecaster]:
+    """The model's own class, unless its settings ask for the book's design."""
+    if getattr(settings, "design", None) == "book":
+        return resolve_name("flows.problems.prices.book:Book")
+    return model.load()
+
+
+def forebear(task: Task, trial: Any) -> Any:
+    """The fit that a warm start begins from: the parent's trial fit, or for a refit the task's own."""
+    if not task.parent:
+        return None
+    return trial or load(task.parent, task.store.blobs.by_role(task.parent.blobs), "trial")
+
+
 def load(version: ModelVersion, blobs: Mapping[str, Arrays], fit: str = "served") -> Forecaster:
-    return model_of("prices", version.model).load().load(settings_of(version), blobs[fit])
+    settings = settings_of(version)
+    return kind_of(model_of("prices", version.model), settings).load(settings, blobs[fit])

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flows.problems.base import Task
-from flows.problems.prices.forecaster import Forecaster
+from flows.problems.prices.forecaster import Forecaster, forebear
 from flows.problems.prices.panel import Panel
+from flows.problems.task import Task
 from flows.training.weights import from_arrays, to_arrays
 from sequence.forecasting.lstagan import LSTAGAN, to_tensors
 from storage.blobs import Arrays
@@ -29,11 +29,13 @@ class LstaGan(Forecaster):
 
     @classmethod
     def fit(cls, task: Task, learn: Panel, check: Panel | None = None, trial: Any = None) -> Self:
-        from flows.training.loop import Lesson, fit
+        from flows.training.loop import Lesson
 
         device, tensors = task.torch_device(), to_tensors(learn.windows)
         torch.manual_seed(task.seed)
         network = LSTAGAN(task.settings)
+        if earlier := forebear(task, trial):
+            network.load_state_dict(earlier.network.state_dict())
 
         def validate() -> dict[str, float]:
             assert check is not None
@@ -43,15 +45,13 @@ class LstaGan(Forecaster):
         lesson = Lesson(
             rows=np.arange(len(learn)),
             collate=lambda rows: [tensor[rows] for tensor in tensors],
-            loss=network.loss,
+            loss=lambda batch: network.losses(batch).descend(),
             validate=validate if check else None,
             epochs=int(np.clip(round(WINDOWS_SEEN / len(learn)), 1, 10)),
             batch_size=int(np.clip(len(learn) // 400, 256, 2048)),
             trial=trial.curve if trial else None,
         )
-        return cls(
-            network, fit(network, lesson, task.settings, seed=task.seed, device=device, title=task.job)
-        )
+        return cls(network, task.fit(network, lesson))
 
     @torch.no_grad()
     def quantiles(self, panel: Panel, levels: Sequence[float], horizons: Sequence[int]) -> np.ndarray:

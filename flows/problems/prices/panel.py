@@ -9,7 +9,7 @@ from itertools import pairwise
 import numpy as np
 import pandas as pd
 
-from flows.problems.base import Task
+from flows.problems.task import Task
 from sequence.forecasting.windows import Windows, make_windows
 from storage.blobs import Arrays, Cache
 from storage.rows import Rows
@@ -71,7 +71,7 @@ class Panel:
         targets = self.windows.targets.copy()
         for horizon, column in enumerate(targets.T, 1):
             days = self.target_days(horizon)
-            column[(days > np.datetime64(until)) | (days <= np.datetime64(after or "NaT", "D"))] = np.nan
+            column[(days > np.datetime64(until)) | (days <= _bound(after))] = np.nan
         useful = ~np.isnan(targets).all(1)
         windows = replace(self.windows, targets=targets).take(useful)
         return Panel(
@@ -81,19 +81,29 @@ class Panel:
     def scored(self, horizon: int, after: Day | None = None, until: Day | None = None) -> "Panel":
         """The windows whose target at `horizon` is known, and falls in this span."""
         days = self.target_days(horizon)
-        outside = (days <= np.datetime64(after or "NaT", "D")) | (days > np.datetime64(until or "NaT", "D"))
+        outside = (days <= _bound(after)) | (days > _bound(until))
         return self.take(~np.isnan(self.windows.targets[:, horizon - 1]) & ~outside)
+
+    def runs(self) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each ticker's rows in `bars`, and the origins of its windows among them."""
+        for start, stop in pairwise(_starts(self.bars)):
+            first, last = np.searchsorted(self.row, [start, stop])
+            yield slice(start, stop), self.row[first:last] - start
 
     def series(self) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
         """Each ticker, its adjusted closes, and the origins of its windows among them."""
         adjusted = self.bars["adj_close"].to_numpy()
-        for start, stop in pairwise(_starts(self.bars)):
-            first, last = np.searchsorted(self.row, [start, stop])
-            yield self.bars["ticker"].iloc[start], adjusted[start:stop], self.row[first:last] - start
+        for rows, origins in self.runs():
+            yield self.bars["ticker"].iloc[rows.start], adjusted[rows], origins
 
 
 def bars_dates(bars: pd.DataFrame) -> np.ndarray:
     return bars["date"].to_numpy().astype("datetime64[D]")
+
+
+def _bound(day: Day | None) -> np.ndarray:
+    """None is NaT, which no day lies before or after."""
+    return np.array(day, "datetime64[D]")
 
 
 def _starts(bars: pd.DataFrame) -> np.ndarray:

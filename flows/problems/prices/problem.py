@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from flows.problems.base import Identity, Outcome, Period, Problem, Task, last_day
+from flows.problems.base import Identity, Period, Problem, last_day
+from flows.problems.task import Outcome, Task
 from storage.blobs import Arrays
 from storage.errors import InputError
 from storage.readers.oddities import describe
 from storage.records import DatasetVersion, ModelVersion
-from storage.rows import Rows
 from storage.store import Store
 
 RESTATED = 1e-5  # a close that moves by more than this share has been restated
@@ -23,6 +23,7 @@ class PriceProblem(Problem):
     kind = "prices"
     use = "forecast"
     replays = "forecasts"
+    gate_metrics = ("pinball_bp", "crps_bp", "mae", "rmse")
 
     def merge(
         self, held: pd.DataFrame | None, incoming: pd.DataFrame, identity: Identity, append: bool
@@ -69,24 +70,31 @@ class PriceProblem(Problem):
         return forecast(store, version, as_of, horizon, levels)
 
     def evaluate(self, store: Store, version: ModelVersion, dataset: DatasetVersion) -> dict[str, Any]:
-        from flows.problems.prices.baselines import Naive
-        from flows.problems.prices.forecaster import load
-        from flows.problems.prices.panel import Panel
-        from flows.problems.prices.skill import OWN, Trial
+        from flows.problems.prices.evaluate import evaluate
 
-        horizon = version.settings["horizon"]
-        panel = Panel.build(Rows.of(store.root, dataset).read()).scored(horizon)
-        if not panel:
-            raise InputError(f"{dataset} has too few days to score a forecast. Ingest a longer history.")
-        notes = []
-        if later := panel.scored(horizon, version.cutoff):
-            notes.append(f"Scored on the days after {version.cutoff}, the last that {version} learned from.")
-        else:
-            notes.append(f"{version} learned from days up to {version.cutoff}, which covers all of these.")
-        forecasters = {OWN: load(version, store.blobs.by_role(version.blobs)), "naive": Naive()}
-        trial = Trial.run(forecasters, later or panel, horizon)
-        scores = {"metrics": trial.scores(OWN), "baselines": {"naive": trial.scores("naive")}}
-        return {"rows": len(trial.panel), **scores, "against_naive": trial.against("naive"), "notes": notes}
+        return evaluate(store, version, dataset)
+
+    def compare(
+        self, store: Store, first: ModelVersion, second: ModelVersion, dataset: DatasetVersion, own: bool
+    ) -> dict[str, Any]:
+        from flows.problems.prices.evaluate import compare
+
+        return compare(store, first, second, dataset)
+
+    def new_rows(self, old: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
+        """Bars of a new ticker or day. A restated one teaches nothing new, since its returns stand."""
+        known, now = (pd.MultiIndex.from_frame(rows[["ticker", "date"]]) for rows in (old, current))
+        return current[~now.isin(known)]
+
+    def drift(self, old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
+        from flows.problems.prices.drift import drift
+
+        return drift(old, new)
+
+    def leaks(self, task: Task, parent: ModelVersion) -> bool:
+        from flows.problems.prices.train import Plan
+
+        return parent.details["ends"]["train"] > str(Plan.make(task, task.rows.read()).train)
 
     def replay_cutoff(self, period: Period) -> date:
         return period.first
@@ -112,7 +120,7 @@ class PriceProblem(Problem):
 
 
 def _seams(held: pd.DataFrame, incoming: pd.DataFrame) -> list[str]:
-    """Tickers whose history was restated in part: the new rows disagree with the old ones where they begin."""
+    """Tickers whose history was restated in part: the first new row disagrees with the old one."""
     both = incoming.drop_duplicates("ticker").merge(held, on=["ticker", "date"], suffixes=("", "_held"))
     earlier = both["date"] > both["ticker"].map(held.groupby("ticker")["date"].min())
     moved = ~np.isclose(both["adj_close"], both["adj_close_held"], rtol=RESTATED, atol=0)

@@ -18,6 +18,7 @@ from flows.problems.prices.skill import OWN, Trial
 from storage.store import Store
 
 ORIGINS = ("live", "replay", "backfill")
+HORIZONS = (1, 5, 20)  # that are scored wherever they are stored, beside the job's own
 
 
 def rows_of(bars: pd.DataFrame, table: pa.Table, day: str) -> np.ndarray:
@@ -62,13 +63,13 @@ def against_naive(panel: Panel, table: pa.Table, horizon: int) -> dict[str, Any]
 
 
 def record(store: Store, job: str, bars: pd.DataFrame, horizon: int) -> list[dict[str, Any]]:
-    """A job's record for each origin, one day and `horizon` days ahead.
+    """A job's record for each origin, at `horizon` and at `HORIZONS`.
 
     Of the forecasts for one day, the first live one counts. Replays and backfills can be run again, and
     their last one counts.
     """
     runs = [entry.run for entry in store.catalog.entries("forecasts", job)]
-    table = store.table("forecasts").read(("run", "in", runs), ("horizon", "in", [1, horizon]))
+    table = store.table("forecasts").read(("run", "in", runs), ("horizon", "in", [*HORIZONS, horizon]))
     if not len(table):
         return []
     keys = table.select(["run", "origin", "horizon", "ticker", "as_of"]).to_pandas()

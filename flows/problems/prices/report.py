@@ -11,7 +11,8 @@ from storage.records import ModelVersion
 from storage.store import Store
 
 FANS = 4  # tickers that are drawn
-HISTORY = 60  # days drawn before a fan
+HISTORY = 3  # days drawn before a fan, for each day of it
+LEAST_HISTORY = 10
 
 
 def report(store: Store, version: ModelVersion) -> dict[str, Any]:
@@ -20,13 +21,15 @@ def report(store: Store, version: ModelVersion) -> dict[str, Any]:
     ahead = laid_out(make(version, forecaster, tonight.panel, forecaster.longest, ()))
 
     latest = bars.iloc[tonight.panel.row]
-    busiest = latest.assign(traded=latest["close"] * latest["volume"].fillna(0)).nlargest(FANS, "traded")[
-        "ticker"
-    ]
+    traded = latest.assign(traded=latest["close"] * latest["volume"].fillna(0))
+    busiest, drawn = (
+        traded.nlargest(FANS, "traded")["ticker"],
+        max(LEAST_HISTORY, HISTORY * forecaster.longest),
+    )
     fans = [
         {
             "ticker": ticker,
-            "history": _json(bars.loc[bars["ticker"] == ticker, ["date", "close"]].tail(HISTORY)),
+            "history": _json(bars.loc[bars["ticker"] == ticker, ["date", "close"]].tail(drawn)),
             "ahead": _json(ahead[ahead["ticker"] == ticker]),
         }
         for ticker in busiest
@@ -49,7 +52,9 @@ def _answer(analysis: dict[str, Any] | None) -> str:
     if analysis is None:
         return "Unknown: no day was left to score it on."
     test = analysis["against"]["naive"]
-    loss = f"loss is {abs(test['gain']):.1%} {'under' if test['gain'] > 0 else 'over'} the naive forecast's"
+    if test["gain"] is None:
+        return "No. The prices never moved, so the naive forecast was exact."
+    loss = f"loss is {abs(test['gain']):.2%} {'under' if test['gain'] > 0 else 'over'} the naive forecast's"
     if test["p"] is None:
         return f"Too early to say. Its {loss}, on only {analysis['days']} days."
     if test["p"] >= 0.05:

@@ -49,7 +49,9 @@ class Trial:
     def against(self, name: str) -> dict[str, Any]:
         """The share of a rival's pinball loss that the model saves, with a Diebold-Mariano test."""
         rival = self.losses(name)
-        saved = (rival - self.losses(OWN)) / (rival.mean() or 1)
+        if not rival.any():  # prices that stood still: there is no loss to take a share of
+            return {"gain": None, "interval": None, "p": None}
+        saved = (rival - self.losses(OWN)) / rival.mean()
         test = mean_test(saved, self.days, self.horizon)
         return {"gain": float(saved.mean()), "interval": test and [test.low, test.high], "p": test and test.p}
 

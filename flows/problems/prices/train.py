@@ -1,6 +1,7 @@
 """Training a forecaster beside its baselines."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -8,19 +9,21 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from flows.problems.base import Comparison, Outcome, Task
+from flows.problems.base import NOT_REFITTED
 from flows.problems.prices.baselines import BASELINES
-from flows.problems.prices.forecaster import load
+from flows.problems.prices.forecaster import kind_of, load
 from flows.problems.prices.panel import Panel, bars_dates
 from flows.problems.prices.sessions import check_calendar
 from flows.problems.prices.skill import OWN, Trial
+from flows.problems.task import Comparison, Outcome, Task
+from flows.training.config import OutOfTime
 from sequence.forecasting.windows import MIN_HISTORY
 from storage.errors import InputError
 from storage.records import ModelVersion, Score
 
 log = logging.getLogger("vigil")
 LEAST_TRAINING_DAYS = 100
-TOLERANCE = 0.01  # of the champion's pinball loss, at the gate
+LONGEST_WEEKEND = pd.Timedelta(days=4)  # bars that are usually further apart are not daily
 
 
 @dataclass(frozen=True)
@@ -33,30 +36,35 @@ class Plan:
 
     @classmethod
     def make(cls, task: Task, bars: pd.DataFrame) -> "Plan":
+        check_calendar(task.settings.calendar)
+        if (spacing := bars["date"].groupby(bars["ticker"]).diff().median()) > LONGEST_WEEKEND:
+            raise InputError(
+                f"The bars of {task.dataset} are {spacing.days} days apart. Ingest daily prices."
+            )
         days = np.unique(bars_dates(bars))
         tenth = len(days) // 10
-        before_test = (
-            int(np.searchsorted(days, np.datetime64(task.test_from))) if task.test_from else len(days) - tenth
-        )
-        if task.test_from and before_test == len(days):
-            raise InputError(
-                f"--test-from {task.test_from} is after the last day of {task.dataset}. Choose an earlier day."
-            )
+        before_test = len(days) - tenth
+        if task.test_from and len(days):
+            before_test = int(np.searchsorted(days, np.datetime64(task.test_from)))
+            if before_test == len(days):
+                raise InputError(
+                    f"--test-from {task.test_from} is after {days[-1]}, the last day that is used of "
+                    f"{task.dataset}. Choose an earlier day."
+                )
         training = bars[bars_dates(bars) < days[before_test - tenth]] if before_test > tenth > 0 else bars[:0]
         if (longest := max(training["ticker"].value_counts(), default=0)) < LEAST_TRAINING_DAYS:
+            span = f"up to {task.as_of}" if task.as_of else "in all"
+            remedy = ", or choose a later --test-from" if task.test_from else ""
             raise InputError(
-                f"{task.dataset} has too few days: {len(days)} in all, which leave {longest} of one ticker to train on, "
-                f"and {LEAST_TRAINING_DAYS} are needed. Ingest a longer history, or start the test later."
+                f"{task.dataset} has too few days: {len(days)} {span}, which leave {longest} of one ticker "
+                f"to train on, and {LEAST_TRAINING_DAYS} are needed. Ingest a longer history{remedy}."
             )
-        if (spacing := bars["date"].groupby(bars["ticker"]).diff().median().days) > 4:
-            raise InputError(f"The bars of {task.dataset} are {spacing} days apart. Ingest daily prices.")
         return cls(*(days[stop - 1].item() for stop in (before_test - tenth, before_test, len(days))))
 
 
 def train(task: Task) -> Outcome:
-    bars, horizon, kind = task.rows.read(), task.settings.horizon, task.model.load()
+    bars, horizon, kind = task.rows.read(), task.settings.horizon, kind_of(task.model, task.settings)
     plan = Plan.make(task, bars)
-    check_calendar(task.settings.calendar)
     panel = Panel.prepare(task, bars)
     spans = {
         "valid": panel.scored(horizon, plan.train, plan.valid),
@@ -69,7 +77,9 @@ def train(task: Task) -> Outcome:
     trial = forecasters.get(task.model.name) or kind.fit(task, learn, panel.between(plan.train, plan.valid))
     del learn
     log.info("%s: fitting again, up to %s", task.job, plan.test)
-    served = kind.fit(task, panel.between(None, plan.test), trial=trial)
+    served = trial
+    with suppress(OutOfTime):
+        served = kind.fit(task, panel.between(None, plan.test), trial=trial)
 
     trials = {
         split: Trial.run({OWN: trial, **forecasters}, span, horizon) for split, span in spans.items() if span
@@ -93,7 +103,7 @@ def train(task: Task) -> Outcome:
             "split": shown,
             "analysis": trials[shown].analysis() if shown else None,
         },
-        notes=_notes(panel),
+        notes=_notes(panel) + [NOT_REFITTED] * (served is trial),
         compare=partial(_compare, task, trials.get("valid")),
     )
 
@@ -104,7 +114,7 @@ def _notes(panel: Panel) -> list[str]:
 
 
 def _compare(task: Task, valid: Trial | None, champion: ModelVersion) -> Comparison | str:
-    """Pinball loss on the challenger's validation days, less those that the champion's trial fit learned from."""
+    """On the challenger's validation days, less any that the champion's trial fit saw."""
     if champion.settings["horizon"] != task.settings.horizon:
         return "the champion has another horizon"
     if valid is None:
@@ -113,14 +123,17 @@ def _compare(task: Task, valid: Trial | None, champion: ModelVersion) -> Compari
     if not fair.any():
         return "the champion learned from every validation day"
     rival = load(champion, task.store.blobs.by_role(champion.blobs), "trial")
-    loss = float(Trial.run({OWN: rival}, valid.panel.take(fair), valid.horizon).losses(OWN).mean())
+    panel, metric = valid.panel.take(fair), task.gate.metric or "pinball_bp"
+    made = {name: valid.quantiles[name][fair] for name in (OWN, "naive")}
+    both = Trial(panel, valid.horizon, made | Trial.run({"champion": rival}, panel, valid.horizon).quantiles)
+    own, naive, loss = (both.scores(name)[metric] or 0.0 for name in both.quantiles)
     return Comparison(
-        metric="pinball_bp",
+        metric=metric,
         higher_is_better=False,
         rows=int(fair.sum()),
-        challenger=float(valid.losses(OWN)[fair].mean()),
+        challenger=own,
         champion=loss,
-        baseline=float(valid.losses("naive")[fair].mean()),
+        baseline=naive,
         baseline_name="naive",
-        tolerance=TOLERANCE * loss,
+        tolerance=task.gate.tolerance * loss,
     )

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
-from flows.problems.base import Task
+from flows.problems.task import Task
 from flows.problems.text.member import Examples, Member
 from flows.problems.text.models import AggnnSettings
 from flows.problems.text.network import Network
@@ -39,7 +39,7 @@ class GraphMember(Member):
 
     @classmethod
     def fit(cls, task: Task, examples: Examples, trial: Any = None) -> Self:
-        from flows.training.loop import Lesson, fit
+        from flows.training.loop import Lesson
 
         settings, device = task.settings, task.torch_device()
         if trial:
@@ -56,7 +56,10 @@ class GraphMember(Member):
             vectors.prepare(graphs.words, task.store.cache, task.job)
 
         torch.manual_seed(task.seed)
-        network = Network.new(settings, vectors, len(examples.classes), graphs.take(learn))
+        network = Network.new(settings, vectors, examples.classes, graphs.take(learn))
+        if task.parent:
+            earlier = trial or cls.load(settings, task.store.blobs.by_role(task.parent.blobs), "trial/aggnn")
+            network.inherit(earlier.network)
         collate = network.collate(examples.texts(shown), graphs)
         loss = partial(cross_entropy, label_smoothing=settings.label_smoothing)
 
@@ -75,7 +78,7 @@ class GraphMember(Member):
             rates={"features.encoder.": settings.encoder_learning_rate},
             trial=trial.curve if trial else None,
         )
-        curve = fit(network, lesson, settings, seed=task.seed, device=device, title=task.job)
+        curve = task.fit(network, lesson)
         return cls(network.to(device), recipe, vectors, curve, notes)
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:

@@ -39,7 +39,7 @@ def suspects(examples: Examples, linear: LinearMember, weight: float, seed: int)
 
 
 def repeats(rows: pd.DataFrame, scored: pd.DataFrame, split: str, learned: list[str]) -> dict[str, Any]:
-    """Texts that stand in two splits or under two labels, and the accuracy on `scored` rows without the first."""
+    """Texts in two splits or under two labels, and the accuracy on `scored` rows without the former."""
     texts = plain(rows["text"])
     leaked = (rows["split"] == split) & texts.isin(texts[rows["split"].isin(learned)])
     clean = scored[~scored["row"].isin(rows.index[leaked])]

@@ -9,12 +9,17 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from flows.problems import model_of
+from flows.problems.text.linear import BalancedMember
 from flows.problems.text.member import Member
 from storage.blobs import Arrays, pack, unpack
 
-LINEAR = "tfidf"
+BASELINE, LINEAR = "tfidf", "linear"
 TEXTS_AT_ONCE = 5_000
 PRIOR = 2.0  # how hard a few validation rows must pull to move a weight from its typical value
+
+
+def member_of(name: str) -> type[Member]:
+    return BalancedMember if name == LINEAR else model_of("text", name).load()
 
 
 def fit_weights(scores: Sequence[np.ndarray], targets: np.ndarray, typical: Sequence[float]) -> list[float]:
@@ -57,10 +62,7 @@ class Blend:
     @classmethod
     def load(cls, settings: Any, blobs: Mapping[str, Arrays], fit: str) -> Self:
         saved = unpack(blobs[fit]["blend"])
-        members = {
-            name: model_of("text", name).load().load(settings, blobs, f"{fit}/{name}")
-            for name in saved["weights"]
-        }
+        members = {name: member_of(name).load(settings, blobs, f"{fit}/{name}") for name in saved["weights"]}
         return cls(saved["classes"], members, saved["weights"])
 
 

@@ -1,4 +1,4 @@
-"""TF-IDF with a linear SVM: the baseline, and a member of the default blend."""
+"""TF-IDF with a linear SVM: the baseline, and the linear member of a blend."""
 
 import warnings
 from collections.abc import Mapping, Sequence
@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
-from flows.problems.base import Task
+from flows.problems.task import Task
 from flows.problems.text.member import Examples, Member
 from storage.blobs import Arrays, pack, unpack
 from storage.errors import InputError
@@ -27,15 +27,16 @@ def _vectorizer(**options: Any) -> TfidfVectorizer:
     return TfidfVectorizer(token_pattern=TOKEN, ngram_range=(1, 2), sublinear_tf=True, **options)
 
 
-def fit_svm(features: Any, targets: np.ndarray, seed: int) -> LinearSVC:
+def fit_svm(features: Any, targets: np.ndarray, seed: int, class_weight: str | None = None) -> LinearSVC:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")  # many classes, few rows of each
-        return LinearSVC(random_state=seed).fit(features, targets)
+        return LinearSVC(random_state=seed, class_weight=class_weight).fit(features, targets)
 
 
 class LinearMember(Member):
     typical_weight = 3.0
+    class_weight: str | None = None
 
     def __init__(self, vectorizer: TfidfVectorizer, weights: sparse.csr_array, bias: np.ndarray) -> None:
         self.vectorizer, self.weights, self.bias = vectorizer, weights, bias
@@ -47,9 +48,11 @@ class LinearMember(Member):
         texts = examples.texts(examples.learn)
         if not any(map(vectorizer.build_tokenizer(), texts)):
             raise InputError(
-                f"No training row of {task.dataset} holds a word. Ingest it again with the right --text-column."
+                f"No training row of {task.dataset} holds a word. Ingest it again with --text-column."
             )
-        svm = fit_svm(vectorizer.fit_transform(texts), examples.targets[examples.learn], task.seed)
+        svm = fit_svm(
+            vectorizer.fit_transform(texts), examples.targets[examples.learn], task.seed, cls.class_weight
+        )
         return cls(vectorizer, sparse.csr_array(svm.coef_.astype(np.float32)), svm.intercept_)
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:
@@ -68,6 +71,12 @@ class LinearMember(Member):
         shape = len(saved["bias"]), len(saved["idf"])
         weights = sparse.csr_array((saved["data"], saved["indices"], saved["indptr"]), shape)
         return cls(vectorizer, weights, saved["bias"])
+
+
+class BalancedMember(LinearMember):
+    """Every class counts alike. This serves rare classes, and blends better than the baseline does."""
+
+    class_weight = "balanced"
 
 
 def both_sides(margins: np.ndarray) -> np.ndarray:

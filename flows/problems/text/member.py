@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from flows.problems.base import Task
+from flows.problems.task import Task
 from storage.blobs import Arrays
 
 

@@ -27,11 +27,15 @@ class Network(nn.Module):
         super().__init__()
         self.plan, self.count_words = plan, settings.count_words
         self.features = _features(settings, vectors, plan)
-        self.aggnn = AGGNN(self.features.width, plan["classes"], settings)
+        self.aggnn = AGGNN(self.features.width, len(plan["classes"]), settings)
 
     @classmethod
     def new(
-        cls, settings: AggnnSettings, vectors: WordVectors | None, classes: int, training: DocumentGraphs
+        cls,
+        settings: AggnnSettings,
+        vectors: WordVectors | None,
+        classes: list[str],
+        training: DocumentGraphs,
     ) -> Self:
         plan: dict[str, Any] = {"classes": classes}
         if vectors is None:
@@ -45,6 +49,21 @@ class Network(nn.Module):
         if isinstance(network.features, FixedVectors):
             network.features.centre_on(training.words)
         return network
+
+    @torch.no_grad()
+    def inherit(self, parent: "Network") -> None:
+        """Start from another's weights. Words and classes that it lacks keep their fresh ones."""
+        last = f"aggnn.head.{len(self.aggnn.head) - 1}"
+        classes = _shared(self.plan["classes"], parent.plan["classes"])
+        words = _shared(*([None, *one.plan.get("vocabulary", [])] for one in (self, parent)))
+        by_rows = {f"{last}.weight": classes, f"{last}.bias": classes, "features.table.weight": words}
+        theirs = parent.state_dict()
+        for name, own in self.state_dict().items():
+            if name in theirs and name in by_rows:
+                here, there = by_rows[name]
+                own[here] = theirs[name].cpu()[there]
+            elif name in theirs and own.shape == theirs[name].shape:  # the source of vectors may have changed
+                own.copy_(theirs[name])
 
     def collate(self, texts: Sequence[str], graphs: DocumentGraphs) -> Collate:
         """Makes the arguments of `forward` for some of these documents."""
@@ -77,6 +96,14 @@ class Network(nn.Module):
 
     def _moved(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [tensor.to(self.aggnn.project.weight.device) for tensor in tensors]
+
+
+def _shared(own: list[Any], theirs: list[Any]) -> tuple[list[int], list[int]]:
+    """The places, in each list, of what both hold."""
+    there = {name: place for place, name in enumerate(theirs)}
+    return [place for place, name in enumerate(own) if name in there], [
+        there[name] for name in own if name in there
+    ]
 
 
 def _features(settings: AggnnSettings, vectors: WordVectors | None, plan: dict[str, Any]) -> NodeFeatures:

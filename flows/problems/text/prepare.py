@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from flows.problems.base import Task
+from flows.problems.task import Task
 from graphs.documents import DocumentGraphs
 from graphs.recipe import Recipe
 from storage.blobs import Arrays, Cache

@@ -9,12 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from flows.problems import classification, labelled
-from flows.problems.base import Identity, Outcome, Period, Problem, Task, last_day
+from flows.problems.base import Identity, Period, Problem, last_day
+from flows.problems.task import Outcome, Task
 from flows.training.progress import progress
 from storage.blobs import Arrays
-from storage.errors import InputError
 from storage.records import DatasetVersion, ModelVersion
-from storage.rows import Rows
 from storage.store import Store
 
 ILLUSTRATED = 20  # documents on a page of explanations
@@ -24,6 +23,7 @@ class TextProblem(Problem):
     kind = "text"
     use = "predict"
     replays = "predictions"
+    gate_metrics = ("accuracy", "balanced_accuracy", "macro_f1")
 
     def merge(
         self, held: pd.DataFrame | None, incoming: pd.DataFrame, identity: Identity, append: bool
@@ -50,9 +50,10 @@ class TextProblem(Problem):
         return train(task)
 
     def report(self, store: Store, version: ModelVersion) -> dict[str, Any]:
+        from flows.problems.text.live import record
         from flows.problems.text.report import report
 
-        return report(store, version)
+        return {**report(store, version), "record": record(store, version)}
 
     def predict(
         self,
@@ -85,33 +86,42 @@ class TextProblem(Problem):
                 advance()
         return rows.assign(explanation=pd.Series(words, dtype="str")), shown
 
+    def keep_predictions(
+        self, store: Store, version: ModelVersion, inputs: pd.DataFrame, column: str, decided: pd.DataFrame
+    ) -> int:
+        from flows.problems.text.live import keep
+
+        return keep(store, version, inputs, column, decided)
+
     def evaluate(self, store: Store, version: ModelVersion, dataset: DatasetVersion) -> dict[str, Any]:
+        from flows.problems.text.judging import evaluate
+
+        return evaluate(store, version, dataset)
+
+    def compare(
+        self, store: Store, first: ModelVersion, second: ModelVersion, dataset: DatasetVersion, own: bool
+    ) -> dict[str, Any]:
+        from flows.problems.text.judging import compare
+
+        return compare(store, first, second, dataset, own)
+
+    def new_rows(self, old: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
+        """Labelled rows whose text is new, or has a new label."""
+        old, current = (rows.dropna(subset="label") for rows in (old, current))
+        known, now = (pd.MultiIndex.from_frame(rows[["text", "label"]]) for rows in (old, current))
+        return current[~now.isin(known)]
+
+    def drift(self, old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
+        from flows.problems.text.drift import drift
+
+        return drift(old, new)
+
+    def leaks(self, task: Task, parent: ModelVersion) -> bool:
         from flows.problems.text.stored import learned_texts
 
-        rows = Rows.of(store.root, dataset).read().dropna(subset="label", ignore_index=True)
-        if rows.empty:
-            raise InputError(f"{dataset} has no labelled rows to score. Use `vigil predict` to label them.")
-        decided, _ = self.predict(store, version, rows["text"].tolist(), probabilities=False, explain=False)
-        decided["label"] = rows["label"]
-        unseen = sorted(set(rows["label"]) - set(version.details["classes"]))
-        fresh = decided[~rows["text"].isin(learned_texts(store, version, "served"))]
-        notes = []
-        if unseen:
-            notes.append(f"{version} never saw these classes, which count as misses: {', '.join(unseen)}.")
-        if len(fresh) < len(rows):
-            notes.append(
-                f"{version} learned from {len(rows) - len(fresh):,} of these texts, which flatters its scores. "
-                "metrics_unlearned leaves them out."
-            )
-        return {
-            "rows": len(rows),
-            "metrics": classification.score(decided),
-            "metrics_unlearned": classification.score(fresh) if len(fresh) else None,
-            "intervals": classification.intervals(decided),
-            "by_class": classification.by_class(decided),
-            "unseen_classes": unseen,
-            "notes": notes,
-        }
+        rows = task.rows.read()
+        learned, still = learned_texts(task.store, parent, "trial"), rows["text"][rows["split"] == "train"]
+        return not learned.isin(still).all()  # a row that has left training could come back as a test row
 
     def replay_cutoff(self, period: Period) -> date:
         return period.first - timedelta(days=1)  # a day's labels are what is to be predicted

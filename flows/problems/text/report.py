@@ -7,7 +7,7 @@ import pandas as pd
 from flows.problems import classification
 from flows.problems.text import audit
 from flows.problems.text.explain import illustrate
-from flows.problems.text.stored import learned_splits, load, rows_seen
+from flows.problems.text.stored import held_out, learned_splits, load, rows_seen
 from storage.records import ModelVersion
 from storage.store import Store
 
@@ -17,14 +17,14 @@ EXCERPT = 400  # characters
 
 def report(store: Store, version: ModelVersion) -> dict[str, Any]:
     rows = rows_seen(store, version)
-    predictions = store.table("predictions").read(("run", "=", version.run)).to_pandas().sort_values("row")
+    predictions = held_out(store, version)
     predictions["text"] = rows["text"].iloc[predictions["row"]].to_numpy()
     wrong = predictions[predictions["label"] != predictions["prediction"]]
     doubted = wrong[wrong["confidence"] >= audit.SURE]
     content = {**version.details, "label_errors": {"count": len(doubted), "rows": _surest(doubted)}}
 
     split = next((name for name in ("test", "valid") if version.details["rows"][name]), None)
-    if split is None:
+    if split is None or split not in predictions["origin"].unique():  # they may all have been purged
         return {**content, "split": None}
     scored, valid = (predictions[predictions["origin"] == name] for name in (split, "valid"))
     classes, counts = classification.confusion(scored)

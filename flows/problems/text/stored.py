@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 
 from flows.problems import settings_of
@@ -18,12 +19,18 @@ def load(store: Store, version: ModelVersion, fit: FitName = "served") -> Blend:
 
 
 def rows_seen(store: Store, version: ModelVersion) -> pd.DataFrame:
-    """The rows as they stood when it was trained. Stored predictions count their `row` in these."""
+    """The rows as they stood when it was trained, less any since purged."""
     return Rows.of(store.root, store.trained_on(version)).until(version.cutoff).read()
 
 
+def held_out(store: Store, version: ModelVersion) -> pd.DataFrame:
+    """Its predictions for rows that it had not learned from, in order. `row` counts in `rows_seen`."""
+    rows = store.table("predictions").read(("run", "=", version.run)).to_pandas().sort_values("row")
+    return rows.assign(row=rows["row"] - np.searchsorted(store.purged_places(version), rows["row"]))
+
+
 def learned_splits(version: ModelVersion, fit: FitName) -> list[str]:
-    return ["train", "valid"] if fit == "served" and version.settings["refit"] else ["train"]
+    return ["train", "valid"] if fit == "served" and version.details["refitted"] else ["train"]
 
 
 def learned_texts(store: Store, version: ModelVersion, fit: FitName) -> pd.Series:

@@ -1,6 +1,7 @@
 """Training a text classifier beside its baselines."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,34 +9,35 @@ import numpy as np
 import pandas as pd
 
 from flows.problems import classification
-from flows.problems.base import Comparison, Outcome, Task, last_day
+from flows.problems.base import NOT_REFITTED, last_day
 from flows.problems.labelled import SPLITS
+from flows.problems.task import Outcome, Task
 from flows.problems.text import audit
-from flows.problems.text.blend import LINEAR, Blend, fit_weights, scores_of, weigh
+from flows.problems.text.blend import BASELINE, LINEAR, Blend, fit_weights, member_of, scores_of, weigh
+from flows.problems.text.judging import challenge
 from flows.problems.text.linear import LinearMember
 from flows.problems.text.member import Examples, Member
-from flows.problems.text.stored import learned_texts, load
-from storage.errors import InputError
-from storage.records import ModelVersion, Score
+from flows.training.config import OutOfTime
+from storage.errors import InputError, unknown
+from storage.records import Score
 
 log = logging.getLogger("vigil")
 MOST_CLASSES = 2_000
-TOLERANCE = 0.01  # of accuracy, at the gate
 
 
 @dataclass(frozen=True)
 class Fit:
-    """The linear model and the job's own, fitted to the same rows."""
+    """The members of the job's blend and the baseline, fitted to the same rows."""
 
     examples: Examples
     members: dict[str, Member]
 
     @classmethod
     def make(cls, task: Task, examples: Examples, trial: "Fit | None" = None) -> "Fit":
-        kinds = {LINEAR: LinearMember, task.model.name: task.model.load()}
+        names = dict.fromkeys([BASELINE, *_blended(task)])
         return cls(
             examples,
-            {name: kind.fit(task, examples, trial and trial.members[name]) for name, kind in kinds.items()},
+            {name: member_of(name).fit(task, examples, trial and trial.members[name]) for name in names},
         )
 
     def scores(self, places: np.ndarray) -> dict[str, np.ndarray]:
@@ -69,18 +71,19 @@ def train(task: Task) -> Outcome:
     checked = trial.scores(examples.check)
     weightings = _weightings(task, trial, checked)
     decisions = {"valid": trial.decisions(examples.check, checked, weightings)}
-    if task.settings.refit and len(examples.check):
+    if refit := task.settings.refit and len(examples.check) > 0:
         log.info("%s: fitting again, with the validation rows", task.job)
-        served = Fit.make(
-            task, Examples(rows, np.union1d(examples.learn, examples.check), np.arange(0)), trial
-        )
+        with suppress(OutOfTime):
+            served = Fit.make(
+                task, Examples(rows, np.union1d(examples.learn, examples.check), np.arange(0)), trial
+            )
     decisions["test"] = served.decisions(places["test"], served.scores(places["test"]), weightings)
     decisions = {split: decided for split, decided in decisions.items() if len(places[split])}
 
-    own, weights = trial.members[task.model.name], weightings["blend"]
-    linear = trial.members[LINEAR]
-    assert isinstance(linear, LinearMember)
-    doubted = audit.suspects(examples, linear, weightings[LINEAR][LINEAR], task.seed)
+    own, weights, valid = trial.members[task.model.name], weightings["blend"], decisions.get("valid")
+    baseline = trial.members[BASELINE]
+    assert isinstance(baseline, LinearMember)
+    doubted = audit.suspects(examples, baseline, weightings[BASELINE][BASELINE], task.seed)
     held_out = [decided["blend"].assign(origin=split) for split, decided in decisions.items()]
     return Outcome(
         blobs=trial.blend(weights).save("trial") | served.blend(weights).save("served"),
@@ -91,13 +94,25 @@ def train(task: Task) -> Outcome:
             "rows": {split: len(chosen) for split, chosen in places.items()},
             "classes": served.examples.classes,
             "weights": weights,
+            "refitted": served is not trial,
             "curve": own.curve,
             "lead": {split: _lead(decided) for split, decided in decisions.items()},
         },
-        notes=[*own.notes, *_notes(rows, places, served.examples.classes)],
-        compare=partial(_compare, task, rows, decisions.get("valid")),
+        notes=[
+            *own.notes,
+            *[NOT_REFITTED] * (refit and served is trial),
+            *_notes(rows, places, served.examples.classes),
+        ],
+        compare=partial(challenge, task, rows.iloc[examples.check], valid),
         predictions=pd.concat([*held_out, doubted.assign(origin="train")], ignore_index=True),
+        recalls={line["label"]: line["recall"] for line in classification.by_class(valid["blend"])}
+        if valid
+        else {},
     )
+
+
+def _blended(task: Task) -> list[str]:
+    return [task.model.name, LINEAR] if getattr(task.settings, "blend", False) else [task.model.name]
 
 
 def _labelled(rows: pd.DataFrame, split: str) -> np.ndarray:
@@ -122,6 +137,9 @@ def checked_examples(task: Task) -> Examples:
             f"{task.dataset} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
             "If the wrong column was taken for the label, ingest it again with --label-column."
         )
+    for name in task.gate.min_recall:
+        if name not in classes:
+            raise unknown("min_recall class", name, classes)
     return examples
 
 
@@ -134,32 +152,29 @@ def _weightings(task: Task, trial: Fit, scores: dict[str, np.ndarray]) -> dict[s
         weights = fit_weights([scores[name][targets >= 0] for name in names], targets[targets >= 0], typical)
         return dict(zip(names, weights, strict=True))
 
-    blended = list(trial.members) if getattr(task.settings, "blend", False) else [task.model.name]
-    return {"blend": fitted(blended), **{name: fitted([name]) for name in trial.members}}
+    return {"blend": fitted(_blended(task)), **{name: fitted([name]) for name in trial.members}}
 
 
 def _scores(task: Task, split: str, decided: dict[str, pd.DataFrame]) -> list[Score]:
     values = {name: classification.score(rows) for name, rows in decided.items()}
-    parts = [task.model.name, LINEAR, "blend"] if getattr(task.settings, "blend", False) else []
+    parts = [*_blended(task), "blend"] if LINEAR in decided else []
     return [
         Score("model", task.model.name, split, values["blend"]),
         *(Score("part", name, split, values[name]) for name in parts),
-        *(Score("baseline", name, split, values[name]) for name in ("majority", LINEAR)),
+        *(Score("baseline", name, split, values[name]) for name in ("majority", BASELINE)),
     ]
 
 
-def _right(decided: pd.DataFrame) -> np.ndarray:
-    return (decided["label"] == decided["prediction"]).to_numpy()
-
-
 def _lead(decided: dict[str, pd.DataFrame]) -> dict[str, object]:
-    return classification.lead(_right(decided["blend"]), _right(decided[LINEAR]))
+    return classification.lead(*(classification.right(decided[name]) for name in ("blend", BASELINE)))
 
 
 def _notes(rows: pd.DataFrame, places: dict[str, np.ndarray], classes: list[str]) -> list[str]:
     notes = []
     if unlabelled := rows["label"].isna().sum():
-        notes.append(f"Rows left out for having no label: {unlabelled:,}.")
+        notes.append(
+            f"Rows left out for having no label: {unlabelled:,}. `vigil predict --unlabelled` labels them."
+        )
     if not len(places["valid"]):
         notes.append(
             "There are no validation rows, so the last epoch was kept and confidence is not calibrated."
@@ -173,29 +188,3 @@ def _notes(rows: pd.DataFrame, places: dict[str, np.ndarray], classes: list[str]
             f"Classes with no row to learn from, which count as misses: {', '.join(unlearned[:20])}."
         )
     return notes
-
-
-def _compare(
-    task: Task, rows: pd.DataFrame, decided: dict[str, pd.DataFrame] | None, champion: ModelVersion
-) -> Comparison | str:
-    """Accuracy on the challenger's validation rows, less those that the champion's trial fit learned from."""
-    if decided is None:
-        return "there are no validation rows"
-    texts = rows["text"].iloc[decided["blend"]["row"]]
-    fair = ~texts.isin(learned_texts(task.store, champion, "trial")).to_numpy()
-    if not fair.any():
-        return "the champion learned from every validation row"
-    rival = load(task.store, champion, "trial")
-    guessed = classification.decide(rival.log_probabilities(texts[fair].tolist()), rival.classes)[
-        "prediction"
-    ]
-    return Comparison(
-        metric="accuracy",
-        higher_is_better=True,
-        rows=int(fair.sum()),
-        challenger=float(_right(decided["blend"])[fair].mean()),
-        champion=float((guessed.to_numpy() == decided["blend"]["label"].to_numpy()[fair]).mean()),
-        baseline=float(_right(decided[LINEAR])[fair].mean()),
-        baseline_name=LINEAR,
-        tolerance=TOLERANCE,
-    )

@@ -64,7 +64,7 @@ def find_source(settings: AggnnSettings, device: torch.device) -> tuple[Source |
         missing = f"The encoder {name} could not be loaded ({str(error).splitlines()[0].rstrip('.')})."
     if settings.vectors != "auto" or settings.context != "none":
         raise InputError(f"{missing} {SUPPLY}")
-    note = f"{missing} Word vectors were learned from the training rows instead, which is less accurate. {SUPPLY}"
+    note = f"{missing} Word vectors were learned instead, which is less accurate. {SUPPLY}"
     log.warning(note)
     return None, note
 

@@ -62,7 +62,7 @@ def test_a_version_holds_exactly_its_sources_and_never_changes(ingest, held):
 def test_unchanged_content_makes_no_version_and_writes_nothing(ingest, home, append):
     ingest(TICKETS, id="id", split="60/20/20")
     before = contents(home)
-    again = ingest(TICKETS.replace(",", ";").replace("\n", "\r\n"), append=append)
+    again = ingest(TICKETS.replace("id,", "ID,").replace(",", ";").replace("\n", "\r\n"), append=append)
     assert (again["version"], again["changed"]) == (1, False)
     assert contents(home) == before
 

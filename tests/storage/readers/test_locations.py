@@ -71,7 +71,7 @@ class Files(BaseHTTPRequestHandler):
         bodies = {"/a.csv": CSV, "/cut.csv": CSV, "/a.zip": packed("zip", CLASSES), "/page": b"<html>"}
         allowed = self.headers["Authorization"] == "Basic " + base64.b64encode(b"ann:secret").decode()
         body = bodies.get(name, b"")
-        self.send_response(200 if body and allowed else 404)
+        self.send_response(503 if name == "/busy.csv" else 200 if body and allowed else 404)
         self.send_header("Content-Length", str(len(body) + 100 * (name == "/cut.csv")))
         self.end_headers()
         self.wfile.write(body)
@@ -98,7 +98,6 @@ def test_a_url_reads_like_its_file(name, url, read, cells):
     ("name", "message"),
     [
         ("gone.csv", "status 404"),
-        ("cut.csv", "Cannot download"),
         ("page", "web page"),
         ("a.csv", "no column"),
     ],
@@ -107,6 +106,13 @@ def test_errors_about_a_url_keep_its_secrets(name, message, url, refusal):
     said = refusal(url(name), id="absent")
     assert message in said and name in said
     assert "secret" not in said and "ann:" not in said
+
+
+@pytest.mark.parametrize(("name", "message"), [("cut.csv", "Cannot download"), ("busy.csv", "status 503")])
+def test_a_fault_that_may_pass_is_not_bad_input(name, message, url, read):
+    with pytest.raises(ConnectionError, match=message) as caught:
+        read(url(name))
+    assert "secret" not in str(caught.value)
 
 
 def test_a_download_past_the_limit_is_refused(url, refusal, monkeypatch):

@@ -1,0 +1,142 @@
+"""One request to train, and what comes of it."""
+
+import math
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+
+from flows.cluster import Workers
+from flows.problems.settings import Model
+from storage.blobs import Arrays, Cache, key_of
+from storage.errors import InputError
+from storage.records import DatasetVersion, ModelVersion, Score
+from storage.rows import Rows
+from storage.store import Store
+
+if TYPE_CHECKING:
+    import torch
+
+    from flows.training.loop import Lesson
+
+WARM_SHARE = 3  # a warm start takes a third of the usual epochs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    """What a job asks of a challenger."""
+
+    metric: str | None = None  # by default, the first of its problem's
+    tolerance: float = 0.01  # of a share such as accuracy, in its own units; of a loss, as a share of it
+    min_recall: dict[str, float] = field(default_factory=dict)  # by class, on validation rows
+    manual: bool = False  # after the first version, only `vigil promote` changes the champion
+
+    def __post_init__(self) -> None:
+        for name, share in {"tolerance": self.tolerance, **self.min_recall}.items():
+            if not 0 <= share <= 1:
+                raise ValueError(f"Got {name} = {share}. Choose a share from 0 to 1")
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    cache: Cache
+    key: list[Any]
+
+    def load(self) -> Arrays | None:
+        return self.cache.get("checkpoints", self.key)
+
+    def save(self, arrays: Arrays) -> None:
+        self.cache.put("checkpoints", self.key, arrays)
+
+    def drop(self) -> None:
+        self.cache.drop("checkpoints", self.key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Task:
+    store: Store
+    job: str
+    dataset: DatasetVersion
+    model: Model
+    settings: Any
+    seed: int = 0
+    device: str = "auto"
+    as_of: date | None = None
+    test_from: date | None = None
+    gate: Gate = field(default_factory=Gate)
+    parent: ModelVersion | None = None  # whose trial fit a warm start begins from
+    time_limit: float = math.inf  # seconds
+    deadline: float = math.inf  # the end of the limit, by `time.monotonic` on the machine that trains
+    workers: Workers = field(default_factory=Workers)
+    features: Cache = field(default_factory=Cache)  # where graphs, windows and checkpoints are kept
+    code: str = ""  # a checkpoint is of no use to other code
+
+    @property
+    def rows(self) -> Rows:
+        return Rows.of(self.store.root, self.dataset).until(self.as_of)
+
+    @property
+    def neural(self) -> bool:
+        return hasattr(self.settings, "epochs")
+
+    def key(self, rows: Any) -> str:
+        """Equal for tasks that would do the same work, given a name for their rows."""
+        return key_of([rows, self.model.name, asdict(self.settings), self.seed, str(self.test_from)])
+
+    def checkpoint(self, refit: bool) -> Checkpoint:
+        parent = self.parent and self.parent.run
+        return Checkpoint(self.features, [self.job, self.key(self.rows.key), parent, self.code, refit])
+
+    def fit(self, network: "torch.nn.Module", lesson: "Lesson") -> list[dict[str, Any]]:
+        """Run the fit loop with this task's settings, seed, device, deadline and checkpoints."""
+        from flows.training.loop import fit
+
+        return fit(
+            network,
+            replace(lesson, epochs=math.ceil(lesson.epochs / WARM_SHARE)) if self.parent else lesson,
+            self.settings,
+            seed=self.seed,
+            device=self.torch_device(),
+            title=self.job,
+            deadline=self.deadline,
+            checkpoint=self.checkpoint(refit=lesson.trial is not None),
+        )
+
+    def torch_device(self) -> "torch.device":
+        from flows.training.device import pick_device
+
+        try:
+            return pick_device(self.device)
+        except ValueError as error:
+            raise InputError(str(error)) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    """A challenger, the champion and a baseline, scored on the same rows."""
+
+    metric: str
+    higher_is_better: bool
+    rows: int
+    challenger: float
+    champion: float
+    baseline: float
+    baseline_name: str
+    tolerance: float  # in the metric's units
+
+
+@dataclass(frozen=True, kw_only=True)
+class Outcome:
+    """What training made. Nothing of it is in the store yet."""
+
+    blobs: dict[str, Arrays]  # by role
+    scores: list[Score]
+    parameters: int
+    cutoff: date | None
+    details: dict[str, Any]  # whatever the report and later comparisons need
+    notes: list[str]
+    compare: Callable[[ModelVersion], Comparison | str]  # with a champion; or why that cannot be done
+    predictions: pd.DataFrame | None = None  # for rows that the model had not learned from
+    recalls: dict[str, float | None] = field(default_factory=dict)  # by class, on validation rows

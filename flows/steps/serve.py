@@ -1,0 +1,53 @@
+"""What a night does with a job's champion: forecasts, predictions, and the reports that score them."""
+
+from collections.abc import Mapping, Sequence
+from datetime import date
+from typing import Any
+
+import pandas as pd
+import pyarrow.compute as pc
+
+from flows.problems import problem_of
+from flows.steps.arguments import read_options
+from flows.steps.use import beside, forecast
+from storage.files import write_changed
+from storage.readers.sources import read_inputs
+from storage.rows import Rows
+from storage.store import Store
+from storage.writers import as_csv
+
+MOST_MISSED = 30  # nights that are made up for
+
+
+def forecasts(store: Store, job: str, as_of: date | None) -> dict[str, Any]:
+    rows = forecast(job, as_of=as_of, store=store.root)
+    day = str(rows["as_of"].max().date())
+    path = store.reports / job / f"forecast-{day}.csv"
+    write_changed(path, as_csv(rows).encode())
+    return {"as_of": day, "forecast": str(path), "forecast_notes": rows.attrs["notes"]}
+
+
+def classify(store: Store, job: str, sources: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Predict for every document in `sources`, and store the predictions that are the job's first for one."""
+    champion = store.version(job)
+    problem = problem_of(champion.kind)
+    problem.check_use(champion, "predict")
+    inputs, column = read_inputs(sources, read_options(options))
+    decided, _ = problem.predict(store, champion, inputs[column].tolist(), probabilities=False, explain=False)
+    new = problem.keep_predictions(store, champion, inputs, column, decided)
+    path = store.reports / job / "predictions.csv"
+    write_changed(path, as_csv(beside(inputs, decided)).encode())
+    return {"predictions": str(path), "predicted": len(inputs), "newly_predicted": new}
+
+
+def missed_days(store: Store, job: str, nights: Sequence[date], as_of: date | None) -> list[date]:
+    """The days that `nights` would have forecast from, between the job's last forecast and tonight's."""
+    runs = [entry.run for entry in store.catalog.entries("forecasts", job)]
+    made = store.table("forecasts").read(("run", "in", runs), ("origin", "!=", "backfill"), columns=["as_of"])
+    if not len(made):
+        return []
+    dataset = store.dataset(store.version(job).dataset)
+    later = Rows.of(store.root, dataset).where(("date", ">", pc.max(made["as_of"]).as_py())).until(as_of)
+    days = pd.DatetimeIndex(later.read()["date"].unique()).sort_values().date
+    latest = {max(known) for night in nights if len(known := days[days <= night])}
+    return sorted(latest - set(days[-1:]))[-MOST_MISSED:]
