@@ -5,6 +5,7 @@ import re
 import shutil
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -35,7 +36,7 @@ def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> It
     if colon and scheme.lower() in SCHEMES:
         yield from SCHEMES[scheme.lower()](rest, options)
         return
-    with TemporaryDirectory(prefix="vigil-") as scratch, readable(name):
+    with TemporaryDirectory(prefix="vigil-") as scratch, ExitStack() as stack:
         if scheme.lower() in ("http", "https") and colon:
             path = _download(name, source, Path(scratch))
         elif not source or not os.path.exists(path):  # noqa: PTH110 (nor for a name that is too long)
@@ -43,6 +44,7 @@ def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> It
             raise InputError(
                 f"{name or repr('')} does not exist. Give a file, a folder, an http(s) URL or {forms}."
             )
+        stack.enter_context(readable(name))  # only now: a failed download may pass, where damage will not
         if path.is_file() and path.name.lower().endswith(ARCHIVES):
             members = _unpack(name, path, folder := Path(scratch, "unpacked"))
             name, path = (
@@ -77,6 +79,8 @@ def _download(name: str, url: str, folder: Path) -> Path:
     path = folder / (PureWindowsPath(unquote(name)).name.strip(".")[-100:] or "download")
     try:
         with requests.get(url, stream=True, timeout=TIMEOUT) as reply, path.open("wb") as file:
+            if reply.status_code in (408, 429) or reply.status_code >= 500:
+                raise ConnectionError(f"{name} answered with status {reply.status_code}. Try again later.")
             if not reply.ok:
                 raise InputError(f"{name} answered with status {reply.status_code}. Check the address.")
             if reply.headers.get("Content-Length", "").isdecimal():
@@ -85,7 +89,7 @@ def _download(name: str, url: str, folder: Path) -> Path:
                 file.write(block)
                 check_size(name, file.tell(), "bytes")
     except requests.RequestException as error:  # its own message repeats the whole URL
-        raise InputError(
+        raise (InputError if isinstance(error, ValueError) else ConnectionError)(
             f"Cannot download {name} ({type(error).__name__}). Check the address and the connection."
         ) from None
     with path.open("rb") as file:

@@ -1,0 +1,118 @@
+import logging
+import pickle
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from typer.testing import CliRunner
+
+from benchmarks.durability import add, check, collect, fit
+from flows.cli.app import app
+from flows.steps.care import purge, verify
+from flows.steps.export import export_dataset
+from storage import locks, s3
+from storage.errors import InputError
+from storage.files import files_under, remove, write_whole
+from storage.store import Store
+
+
+def test_a_store_in_a_bucket_does_all_that_one_on_disk_does(bucket_store, s3_server, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    add(bucket_store, 0, 80)
+    trained, home = fit(bucket_store), Store(bucket_store)
+    assert trained["report"] == f"{bucket_store}/reports/tickets-tfidf/1.html"
+    assert (home.reports / "tickets-tfidf" / "1.html").read_text().lower().startswith("<!doctype html")
+    assert (
+        str(home.root)
+        == str(Store(home.root).root)
+        == str(pickle.loads(pickle.dumps(home)).root)
+        == bucket_store
+    )
+
+    unused = home.blobs.path(home.blobs.put({}))
+    home.cache.put("shelf", 1, {})
+    assert home.cache.get("shelf", 1) == {}
+    collect(bucket_store)
+    assert (unused.exists(), home.cache.get("shelf", 1)) == (False, None)
+    assert purge("tickets", ["t3"], store=bucket_store)["models"] == ["tickets-tfidf@1"]
+    assert len(files_under(home.root / "rows" / "text")) - len(files_under(home.table("rows/text").log)) == 1
+    check(bucket_store)
+    assert not list(tmp_path.iterdir())
+
+    everything = pickle.dumps(home.root)
+    for file in files_under(home.root):
+        write_whole(tmp_path / str(file.path.relative_to(home.root)), content := file.path.read_bytes())
+        everything += content
+    assert s3_server.key.encode() not in everything and s3_server.secret.encode() not in everything
+    assert export_dataset("tickets", store=tmp_path).equals(export_dataset("tickets", store=bucket_store))
+
+    remove(home.blobs.path(next(iter(home.version("tickets-tfidf").blobs.values()))))
+    assert "is missing" in verify(store=bucket_store)["failed"][0]
+
+
+def test_a_lease_is_renewed_for_as_long_as_it_is_held(bucket_store, monkeypatch):
+    path, order = Store(bucket_store).root / "locks" / "night", []
+
+    def second():
+        with Store(bucket_store).lock("night"):
+            order.append("second")
+
+    monkeypatch.setattr(locks, "LEASE", 1.5)
+    monkeypatch.setattr(logging.getLogger("vigil"), "info", lambda _: order.append("waiting"))
+    with ThreadPoolExecutor() as pool, Store(bucket_store).lock("night"):
+        pool.submit(second)
+        tags = set()
+        while len(tags) < 9 or not order:  # more renewals than one lease has
+            tags.add(s3.tag_of(path))
+            time.sleep(0.05)
+        order.append("first")
+    assert order == ["waiting", "first", "second"]
+    assert s3.tag_of(path)[1] == 0
+
+
+def test_the_lease_of_a_dead_holder_expires(bucket_store, monkeypatch):
+    home = Store(bucket_store)
+    home.create()
+    write_whole(path := home.root / "locks" / "night", b"never renewed")
+    monkeypatch.setattr(locks, "LEASE", 0.3)
+    with home.lock("night"):
+        assert path.read_bytes() != b"never renewed"
+
+
+def test_a_missing_bucket_and_a_prefix_in_other_use_are_refused(bucket_store):
+    with pytest.raises(InputError, match="no bucket 'absent'"):
+        Store("s3://absent/store")
+    write_whole(Store(bucket_store).root / "thesis.tex", b"")
+    with pytest.raises(InputError, match="not a Vigil store"):
+        Store(bucket_store)
+
+
+def test_wrong_credentials_are_reported_and_not_repeated(bucket_store, s3_server, monkeypatch):
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "hunter2hunter2")
+    result = CliRunner().invoke(app, ["list", "--store", bucket_store])
+    assert result.exit_code == 1
+    assert "Check AWS_ACCESS_KEY_ID" in result.output
+    assert "hunter2" not in result.output and s3_server.key not in result.output
+
+
+def test_secrets_that_a_server_repeats_are_struck_out(monkeypatch):
+    monkeypatch.setenv("AWS_SESSION_TOKEN", "tok123")
+    said = s3.without_secrets("GET http://me:pw@127.0.0.1/b failed: bad token tok123")
+    assert said == "GET http://127.0.0.1/b failed: bad token $AWS_SESSION_TOKEN"
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["s3://me:hunter2@bucket/a", "s3://bucket/a?secret=hunter2", "s3://bucket/../hunter2", "gs://hunter2"],
+)
+def test_a_url_that_is_no_plain_bucket_is_refused_unrepeated(url):
+    with pytest.raises(InputError, match="s3://BUCKET/PREFIX") as caught:
+        Store(url)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "s3fs", None)
+    with pytest.raises(InputError, match=r"vigil\[s3\]"):
+        Store("s3://bucket/store")
