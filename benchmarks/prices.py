@@ -53,7 +53,7 @@ def backfill(folder: Path, scratch: Path) -> None:
     vigil("train", "panel", "--job", "next-day", *store)
     span = "--from", "2022-01-01", "--to", "2024-12-31", "--refit", "year"
     _timed("A backfill of 2022 to 2024", run := vigil("backfill", "next-day", *span, *store))
-    print(run.result["metrics"], run.result["naive"], sep="\n")
+    print(run.result["metrics"], run.result["baselines"], sep="\n")
 
 
 def demo(_: Path, scratch: Path) -> None:

@@ -90,6 +90,7 @@ TABLES = {
         confidence=_REAL,
         id=_TEXT,
         input=_TEXT,
+        baseline=_TEXT,
     ),
     "purges": _schema(
         run=_TEXT,

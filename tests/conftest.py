@@ -1,7 +1,13 @@
+import os
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+from tests.s3_server import bucket_store, s3_server  # noqa: F401
+
+for name in [name for name in os.environ if name.startswith(("VIGIL_", "PREFECT_"))]:
+    del os.environ[name]  # no test may reach the store, webhook or server of whoever runs it
 
 settings.register_profile("quick", max_examples=25, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")

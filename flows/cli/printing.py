@@ -39,6 +39,10 @@ def scores(by_name: Mapping[str, Result | None]) -> None:
         table(["", *metrics], ([name, *map(values.get, metrics)] for name, values in known.items()))
 
 
+def _baselines(result: Result) -> dict[str, Result | None]:
+    return {f"{name} (baseline)": values for name, values in result.get("baselines", {}).items()}
+
+
 def rows(out: str | None) -> Callable[[Any], None]:
     """A table in a terminal, CSV in a pipe, or only a count where the rows went to a file."""
 
@@ -84,7 +88,7 @@ def trained(result: Result) -> None:
         own = {f"{name} alone": values for name, values in result["parts"].items() if name != "blend"}
         own["blend" if result["parts"] else result["model"]] = result["metrics"][split]
         print(f"Scores on {'test' if split == 'test' else 'validation'} rows:")
-        scores({**own, **{f"{name} (baseline)": values for name, values in result["baselines"].items()}})
+        scores({**own, **_baselines(result)})
     print(f"{'Champion.' if result['champion'] else 'Not the champion.'} {result['verdict']['reason']}")
     notes(result["notes"])
     if "report" in result:
@@ -100,8 +104,8 @@ def evaluated(result: Result) -> None:
     print(f"{names}: {result['rows']:,} rows")
     own = {"all rows": result["metrics"]}
     if result.get("metrics_unlearned") != result["metrics"]:
-        own["metrics_unlearned"] = result.get("metrics_unlearned")
-    scores({**own, **result.get("baselines", {})})
+        own["rows new to it"] = result.get("metrics_unlearned")
+    scores({**own, **_baselines(result)})
     notes(result["notes"])
 
 
@@ -133,7 +137,7 @@ def backfilled(result: Result) -> None:
         f"Periods replayed now: {result['refits']}. Already stored: {result['reused']}."
     )
     periods = {f"{period['from']} to {period['to']}": period["metrics"] for period in result["periods"]}
-    scores({**periods, "all": result["metrics"], "naive (baseline)": result.get("naive")})
+    scores({**periods, "all": result["metrics"], **_baselines(result)})
     reported(result)
 
 

@@ -110,7 +110,7 @@ class Problem(ABC):
     def replayed(
         self, version: ModelVersion, rows: pd.DataFrame, tables: Mapping[Period, pa.Table]
     ) -> tuple[pd.DataFrame, dict[str, Any]]:
-        """A backfill's rows for people, and its scores in all and for each period."""
+        """A backfill's rows for people, and its `metrics` and `baselines` in all and for its `periods`."""
 
     def predict(
         self,

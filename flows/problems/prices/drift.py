@@ -18,7 +18,7 @@ def drift(old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
     A single short series is noisy, so the limit is raised to what chance gives one time in a hundred.
     """
     later = new[new["date"] > old["date"].max()]
-    both = _volatility(old, BEFORE).join(_volatility(later, SINCE), how="inner", rsuffix="_new")
+    both = _volatility(old, BEFORE).join(_volatility(later, SINCE).add_suffix("_new"), how="inner")
     if both.empty:
         return {}
     ratio = float((both["size_new"] / both["size"]).median())

@@ -52,7 +52,9 @@ def replayed(
         )
 
     def scores(table: pa.Table) -> dict[str, Any]:
-        return against_naive(panel, table.filter(pc.field("horizon") == horizon), horizon)
+        found = against_naive(panel, table.filter(pc.field("horizon") == horizon), horizon)
+        found["baselines"] = {"naive": found.pop("naive")}
+        return found
 
     periods = [{**period.to_json(), **scores(table)} for period, table in tables.items()]
     return laid_out(whole).assign(actual=actual_prices(bars, whole)), {**scores(whole), "periods": periods}

@@ -43,15 +43,16 @@ class Plan:
             )
         days = np.unique(bars_dates(bars))
         tenth = len(days) // 10
-        before_test = len(days) - tenth
+        before_test, before_valid = len(days) - tenth, len(days) - len(days) // 5
         if task.test_from and len(days):
             before_test = int(np.searchsorted(days, np.datetime64(task.test_from)))
+            before_valid = before_test - tenth
             if before_test == len(days):
                 raise InputError(
                     f"--test-from {task.test_from} is after {days[-1]}, the last day that is used of "
                     f"{task.dataset}. Choose an earlier day."
                 )
-        training = bars[bars_dates(bars) < days[before_test - tenth]] if before_test > tenth > 0 else bars[:0]
+        training = bars[bars_dates(bars) < days[before_valid]] if before_valid > 0 < tenth else bars[:0]
         if (longest := max(training["ticker"].value_counts(), default=0)) < LEAST_TRAINING_DAYS:
             span = f"up to {task.as_of}" if task.as_of else "in all"
             remedy = ", or choose a later --test-from" if task.test_from else ""
@@ -59,7 +60,7 @@ class Plan:
                 f"{task.dataset} has too few days: {len(days)} {span}, which leave {longest} of one ticker "
                 f"to train on, and {LEAST_TRAINING_DAYS} are needed. Ingest a longer history{remedy}."
             )
-        return cls(*(days[stop - 1].item() for stop in (before_test - tenth, before_test, len(days))))
+        return cls(*(days[stop - 1].item() for stop in (before_valid, before_test, len(days))))
 
 
 def train(task: Task) -> Outcome:

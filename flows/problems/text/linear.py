@@ -44,15 +44,17 @@ class LinearMember(Member):
 
     @classmethod
     def fit(cls, task: Task, examples: Examples, trial: Any = None) -> Self:
-        vectorizer = _vectorizer(max_features=min(MOST_TERMS, MOST_WEIGHTS // len(examples.classes)))
-        texts = examples.texts(examples.learn)
-        if not any(map(vectorizer.build_tokenizer(), texts)):
+        if not any(map(_vectorizer().build_tokenizer(), examples.texts(examples.learn))):
             raise InputError(
                 f"No training row of {task.dataset} holds a word. Ingest it again with --text-column."
             )
-        svm = fit_svm(
-            vectorizer.fit_transform(texts), examples.targets[examples.learn], task.seed, cls.class_weight
-        )
+        return cls.learn(examples, task.seed)
+
+    @classmethod
+    def learn(cls, examples: Examples, seed: int) -> Self:
+        vectorizer = _vectorizer(max_features=min(MOST_TERMS, MOST_WEIGHTS // len(examples.classes)))
+        features = vectorizer.fit_transform(examples.texts(examples.learn))
+        svm = fit_svm(features, examples.targets[examples.learn], seed, cls.class_weight)
         return cls(vectorizer, sparse.csr_array(svm.coef_.astype(np.float32)), svm.intercept_)
 
     def scores(self, texts: Sequence[str]) -> np.ndarray:

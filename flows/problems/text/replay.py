@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from flows.problems import classification, settings_of
 from flows.problems.base import Period
-from flows.problems.text.blend import Blend
+from flows.problems.text.blend import BASELINE, Blend
+from flows.problems.text.linear import LinearMember
+from flows.problems.text.member import Examples
 from storage.blobs import Arrays
 from storage.records import ModelVersion
 
@@ -18,21 +20,30 @@ def replay(
     version: ModelVersion, blobs: Mapping[str, Arrays], rows: pd.DataFrame, period: Period
 ) -> pa.Table:
     """Predict the rows dated in the period. Their `row` counts among those alone."""
-    rows, classifier = _within(rows, period), Blend.load(settings_of(version), blobs, "served")
-    decided = classification.decide(
-        np.exp(classifier.log_probabilities(rows["text"].tolist())), classifier.classes
+    settings, own = settings_of(version), _within(rows, period)
+    classifier, texts = Blend.load(settings, blobs, "served"), own["text"].tolist()
+    decided = classification.decide(np.exp(classifier.log_probabilities(texts)), classifier.classes)
+
+    learned = rows["split"].isin(["train", "valid"] if settings.refit else ["train"]) & rows["label"].notna()
+    before = Examples(
+        rows, np.flatnonzero(learned & ~(rows["date"] >= pd.Timestamp(period.first))), np.arange(0)
     )
-    return pa.Table.from_pandas(decided.assign(origin="backfill", row=rows.index, label=rows["label"]))
+    plain = classification.decide(LinearMember.learn(before, version.seed).scores(texts), before.classes)
+    return pa.Table.from_pandas(
+        decided.assign(origin="backfill", row=own.index, label=own["label"], baseline=plain["prediction"])
+    )
 
 
 def replayed(rows: pd.DataFrame, tables: Mapping[Period, pa.Table]) -> tuple[pd.DataFrame, dict[str, Any]]:
     def scores(decided: pd.DataFrame) -> dict[str, Any]:
         labelled = decided.dropna(subset="label")
-        return {"scored": len(labelled), "metrics": classification.score(labelled) if len(labelled) else None}
+        sides = labelled, labelled.assign(prediction=labelled["baseline"])
+        own, plain = (classification.score(side) if len(side) else None for side in sides)
+        return {"scored": len(labelled), "metrics": own, "baselines": {BASELINE: plain}}
 
     frames = {
         period: _within(rows, period).assign(
-            **table.sort_by("row").select(["prediction", "confidence"]).to_pydict()
+            **table.sort_by("row").select(["prediction", "confidence", "baseline"]).to_pydict()
         )
         for period, table in tables.items()
     }

@@ -1,0 +1,58 @@
+import os
+from unittest import mock
+
+import pytest
+
+from flows.cluster import Workers
+from flows.steps.look import describe_version
+from flows.steps.train import carry_out, plan
+from storage.store import Store
+
+
+@pytest.fixture(scope="session", autouse=True)
+def prefect_home(tmp_path_factory):
+    with mock.patch.dict(os.environ, PREFECT_HOME=str(tmp_path_factory.mktemp("prefect"))):
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared_server(prefect_home):
+    from flows.orchestration import own_server
+
+    with own_server() as address:
+        yield f"{address}/api"
+
+
+@pytest.fixture
+def prefect_api(shared_server, monkeypatch):
+    """Flows in this process and its children use the one Prefect server that the tests share."""
+    from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    monkeypatch.setenv("PREFECT_API_URL", shared_server)
+    with temporary_settings({PREFECT_API_URL: shared_server}):
+        yield shared_server
+
+
+@pytest.fixture
+def home(tmp_path):
+    return tmp_path / "store"
+
+
+@pytest.fixture(scope="session")
+def fit():
+    """`train` in this process alone, and with no report."""
+
+    def fit(home, dataset, model="tfidf", *, nightly=False, **asked):
+        store = Store(home)
+        task = plan(store, dataset, model=model, device="cpu", **{"job": "job"} | asked)
+        return describe_version(store, carry_out(task, Workers(), nightly=nightly))
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def docstrings():
+    """A real corpus of 600 rows in three classes."""
+    from flows.demo import docstrings
+
+    return docstrings(("matplotlib", "pandas", "sklearn"), 200)

@@ -1,0 +1,65 @@
+"""What every line of a problem's model table must do."""
+
+import pytest
+
+from benchmarks.durability import tickets
+from flows.problems import KINDS, models_of
+from flows.steps.evaluate import evaluate
+from flows.steps.export import export_dataset
+from flows.steps.ingest import ingest
+from flows.training import loop
+from storage.store import Store
+from tests.yahoo_server import sp500_bars
+
+ROWS = {"text": lambda: tickets(0, 300), "prices": lambda: sp500_bars("SPX", days=2_500)}
+OFFLINE = {"vectors": "learned", "blend": False, "epochs": 4}
+MODELS = [(kind, model) for kind in KINDS for model in models_of(kind).values()]
+
+
+@pytest.fixture(scope="module", params=MODELS, ids=lambda pair: pair[1].name)
+def trained(request, tmp_path_factory, fit):
+    """The version, and the parameters of its networks that no gradient reached."""
+    (kind, model), home = request.param, tmp_path_factory.mktemp("model") / "store"
+    ingest("rows", ROWS[kind](), store=home)
+    unreached, real = set(), loop.fit
+
+    def watched(network, lesson, *arguments, **options):
+        curve = real(network, lesson, *arguments, **options)  # a layer that starts at zero hides those below
+        lesson.loss(lesson.collate(lesson.rows[:64])).backward()
+        unreached.update(
+            name for name, own in network.named_parameters() if own.grad is None or not own.grad.any()
+        )
+        return curve
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loop, "fit", watched)
+        settings = {name: value for name, value in OFFLINE.items() if name in model.defaults()}
+        return home, fit(home, "rows", model.name, settings=settings), unreached
+
+
+def test_it_learns(trained):
+    version = trained[1]
+    own, baselines = version["metrics"]["test"], version["baselines"]
+    if version["kind"] == "prices":
+        assert own["pinball_bp"] < baselines["naive"]["pinball_bp"]
+    else:
+        assert own["accuracy"] > 0.95 > baselines["majority"]["accuracy"]
+
+
+def test_every_parameter_gets_a_gradient(trained):
+    assert trained[2] == set()
+
+
+def test_reloaded_it_gives_the_scores_that_it_was_stored_with(trained):
+    home, version, _ = trained
+    if version["kind"] == "text":
+        ingest("held", export_dataset("rows", store=home).query("split == 'test'"), store=home)
+    scored = evaluate("job", "held" if version["kind"] == "text" else "rows", store=home)
+    assert scored["metrics"] == pytest.approx(version["metrics"]["test"], rel=1e-6)
+
+
+def test_the_same_seed_stores_the_same_weights(trained, fit):
+    home, version, _ = trained
+    fit(home, "rows", version["model"], settings=version["settings"])
+    first, second = Store(home).versions("job")
+    assert first.blobs == second.blobs

@@ -1,0 +1,115 @@
+import os
+import signal
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from flows.training.config import FitConfig, OutOfTime
+from flows.training.device import pick_device
+from flows.training.loop import Lesson, fit
+
+X = torch.linspace(-1, 1, 64)[:, None]
+
+
+class Shelf:
+    def __init__(self, dies_after=None):
+        self.arrays, self.saves, self.dies_after = None, 0, dies_after
+
+    def load(self):
+        return self.arrays
+
+    def save(self, arrays):
+        self.arrays, self.saves = {name: array.copy() for name, array in arrays.items()}, self.saves + 1
+        if self.saves == self.dies_after:
+            raise MemoryError
+
+
+def run(seed=0, config=None, lesson=None, **options):
+    torch.manual_seed(0)
+    network = nn.Sequential(nn.Linear(1, 8), nn.Dropout(0.2), nn.Tanh(), nn.Linear(8, 1))
+
+    def loss(rows):
+        return (network(X[rows]) - 2 * X[rows]).square().mean()
+
+    own = Lesson(
+        rows=np.arange(64),
+        collate=torch.from_numpy,
+        loss=loss,
+        validate=lambda: {"loss": loss(slice(None)).item()},
+        epochs=6,
+        batch_size=8,
+    )
+    config = FitConfig(**{"learning_rate": 0.05} | (config or {}))
+    where = {"seed": seed, "device": torch.device("cpu"), "title": "line"}
+    curve = fit(network, replace(own, **lesson or {}), config, **where, **options)
+    return nn.utils.parameters_to_vector(network.parameters()).tolist(), curve
+
+
+def scripted(*losses):
+    left = iter(losses)
+    return {"validate": lambda: {"loss": next(left)}}
+
+
+def test_it_learns_and_the_seed_decides_the_weights():
+    weights, curve = run()
+    assert curve[-1]["valid_loss"] < 0.05 < curve[0]["train_loss"]
+    assert run()[0] == weights != run(seed=1)[0]
+
+
+def test_it_stops_early_and_keeps_the_best_epoch():
+    config = {"patience": 2, "schedule": "constant"}
+    weights, curve = run(config=config, lesson=scripted(3, 1, 2, 2, 0, 0))
+    assert [point["kept"] for point in curve] == [False, True, False, False]
+    assert weights == run(config=config | {"epochs": 2}, lesson=scripted(3, 1))[0]
+
+
+def test_a_refit_runs_for_as_long_as_the_trial_kept():
+    trial = run(lesson=scripted(3, 2, 1, 2, 2, 2))[1]
+    assert len(run(lesson={"validate": None, "trial": trial})[1]) == 3
+
+
+@pytest.mark.parametrize("after", [1, 4, 6])
+def test_a_resumed_fit_equals_an_unbroken_one(after):
+    shelf = Shelf(dies_after=after)
+    with pytest.raises(MemoryError):
+        run(checkpoint=shelf)
+    assert run(checkpoint=shelf) == run()
+    assert shelf.saves == 6
+
+
+def test_a_deadline_ends_a_trial_with_weights_and_a_refit_with_none():
+    _, [point] = run(deadline=0)
+    assert point["cut"] and point["kept"]
+    with pytest.raises(OutOfTime):
+        run(lesson={"validate": None, "trial": [point]}, deadline=0)
+
+
+def test_a_loss_that_blows_up_keeps_the_epochs_before_it():
+    assert len(run(lesson=scripted(2, 1, np.nan, 0))[1]) == 2
+    with pytest.raises(FloatingPointError, match="learning_rate"):
+        run(lesson=scripted(np.inf))
+
+
+def test_sigterm_is_not_taken_for_success():
+    def collate(rows):
+        os.kill(os.getpid(), signal.SIGTERM)
+        return torch.from_numpy(rows)
+
+    before = signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    try:
+        with pytest.raises(SystemExit) as caught:
+            run(lesson={"collate": collate})
+    finally:
+        signal.signal(signal.SIGTERM, before)
+    assert caught.value.code == 143
+
+
+@pytest.mark.parametrize(("gpus", "device"), [(0, "cpu"), (2, "cuda:0")])
+def test_auto_takes_a_gpu_when_there_is_one(gpus, device, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    assert pick_device("auto") == torch.device(device)
+    with pytest.raises(ValueError, match=f"sees {gpus} GPUs"):
+        pick_device("cuda:2")
