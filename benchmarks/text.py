@@ -8,7 +8,7 @@ The folder holds NAME.csv.gz for each corpus, with the columns text, label and s
 import argparse
 import tempfile
 from pathlib import Path
-from statistics import mean, stdev
+from statistics import mean
 
 from benchmarks.command import Run, header, row, vigil
 
@@ -22,6 +22,7 @@ ABLATIONS = {
     "Three layers": ["layers=3"],
     "A window of 5": ["window=5"],
 }
+SCORERS = {"AGGNN": "aggnn", "Linear": "linear", "Encoder": "encoder", "TF-IDF": "tfidf"}
 ALONE = ["blend=false", "refit=false"]
 
 
@@ -34,31 +35,19 @@ def train(folder: Path, corpus: str, seed: int, settings: list[str], store: str)
 
 
 def corpora(folder: Path, names: list[str], seeds: int, settings: list[str]) -> None:
-    header(
-        "Corpus", "Served", "± sd", "AGGNN alone", "Linear alone", "TF-IDF", "First run, s", "Later, s", "GB"
-    )
+    header("Corpus", "Served", "Its range", *SCORERS, "First run, s", "Later runs, s", "GB")
     for name in names:
         with tempfile.TemporaryDirectory() as store:  # so that the first run finds nothing cached
             runs = [train(folder, name, seed, settings, store) for seed in range(seeds)]
         served = [100 * run.result["metrics"]["test"]["accuracy"] for run in runs]
+        found = [run.result["parts"] | run.result["baselines"] for run in runs]
         others = [
-            [
-                100 * (run.result[role].get(scorer) or run.result["metrics"]["test"])["accuracy"]
-                for run in runs
-            ]
-            for role, scorer in (("parts", "aggnn"), ("parts", "linear"), ("baselines", "tfidf"))
+            f"{mean(100 * one[scorer]['accuracy'] for one in found):.2f}" if scorer in found[0] else ""
+            for scorer in SCORERS.values()
         ]
-        row(
-            [
-                name,
-                f"{mean(served):.2f}",
-                f"{stdev(served):.2f}" if seeds > 1 else "",
-                *(f"{mean(own):.2f}" for own in others),
-                round(runs[0].seconds),
-                round(mean(run.seconds for run in runs[1:])) if seeds > 1 else "",
-                f"{max(run.gigabytes for run in runs):.1f}",
-            ]
-        )
+        later = round(mean(run.seconds for run in runs[1:])) if seeds > 1 else ""
+        costs = round(runs[0].seconds), later, f"{max(run.gigabytes for run in runs):.1f}"
+        row([name, f"{mean(served):.2f}", f"{min(served):.2f} to {max(served):.2f}", *others, *costs])
 
 
 def ablations(folder: Path, name: str, settings: list[str]) -> None:

@@ -1,13 +1,14 @@
-"""Word vectors from a transformer encoder."""
+"""Vectors for words and for whole texts, from a transformer encoder."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 import torch
 
 MOST_PIECES = 16  # of one word
-WORDS_AT_ONCE = 256
+PIECES_AT_ONCE = 1_024
+LONGEST_PIECE = 32  # characters; a text is cut by this before it is tokenised
 
 
 @torch.no_grad()
@@ -19,17 +20,43 @@ def encode_words(encoder: Any, tokenizer: Any, words: Sequence[str]) -> np.ndarr
     """
     encoded = tokenizer(list(words), truncation=True, max_length=MOST_PIECES, return_special_tokens_mask=True)
     pieces, special = encoded["input_ids"], encoded["special_tokens_mask"]
-    lengths = np.array([len(ids) for ids in pieces])
     vectors = np.zeros((len(words), 2, encoder.config.hidden_size), np.float32)
-    for length in np.unique(lengths[lengths > 0]):  # equal lengths need no padding
-        alike = np.flatnonzero(lengths == length)
-        for batch in np.array_split(alike, -(-len(alike) // WORDS_AT_ONCE)):
-            ids = torch.tensor([pieces[word] for word in batch], device=encoder.device)
-            own = 1 - torch.tensor([special[word] for word in batch], device=encoder.device)[..., None]
-            inputs = (encoder.get_input_embeddings()(ids) * own).sum(1) / own.sum(1).clamp(min=1)
-            vectors[batch, 0] = encoder(input_ids=ids).last_hidden_state.float().mean(1).cpu().numpy()
-            vectors[batch, 1, : inputs.shape[1]] = inputs.float().cpu().numpy()  # some encoders' are narrower
+    for batch, ids, outputs in _mean_outputs(encoder, pieces):
+        own = 1 - torch.tensor([special[word] for word in batch], device=encoder.device)[..., None]
+        inputs = (encoder.get_input_embeddings()(ids) * own).sum(1) / own.sum(1).clamp(min=1)
+        vectors[batch, 0] = outputs
+        vectors[batch, 1, : inputs.shape[1]] = inputs.float().cpu().numpy()  # some encoders' are narrower
     return vectors
+
+
+def encode_texts(encoder: Any, tokenizer: Any, texts: Sequence[str], most_pieces: int) -> np.ndarray:
+    """The mean of the encoder's outputs over each text's first pieces: (len(texts), hidden size)."""
+    heads = [text.lstrip()[: most_pieces * LONGEST_PIECE] for text in texts]
+    limit = min(most_pieces, tokenizer.model_max_length)
+    pieces = list(map(tuple, tokenizer(heads, truncation=True, max_length=limit)["input_ids"]))
+    places = {ids: place for place, ids in enumerate(dict.fromkeys(pieces))}  # equal openings are read once
+    vectors = np.zeros((len(places), encoder.config.hidden_size), np.float32)
+    for batch, _, outputs in _mean_outputs(encoder, list(places)):
+        vectors[batch] = outputs
+    return vectors[[places[ids] for ids in pieces]]
+
+
+@torch.no_grad()
+def _mean_outputs(
+    encoder: Any, pieces: Sequence[Sequence[int]]
+) -> Iterator[tuple[np.ndarray, torch.Tensor, np.ndarray]]:
+    """The places, ids and mean outputs of batches of equal length, which need no padding.
+
+    A CPU that multiplies bfloat16 natively is over twice as fast in it.
+    """
+    lengths = np.array([len(ids) for ids in pieces])
+    native = encoder.device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    with torch.autocast("cpu", torch.bfloat16, enabled=native):
+        for length in np.unique(lengths[lengths > 0]):
+            alike = np.flatnonzero(lengths == length)
+            for batch in np.array_split(alike, -(-len(alike) * length // PIECES_AT_ONCE)):
+                ids = torch.tensor([pieces[at] for at in batch], device=encoder.device)
+                yield batch, ids, encoder(input_ids=ids).last_hidden_state.float().mean(1).cpu().numpy()
 
 
 def standardise(vectors: np.ndarray, centre: np.ndarray) -> np.ndarray:

@@ -19,7 +19,8 @@ def test_paths_are_relative_to_the_file(tmp_path):
     (tmp_path / "glove.txt").touch()
     project = read(
         tmp_path,
-        f'\ufeffstore = "kept"\n[datasets.d]\nsources = ["a.csv", "yahoo:sp500"]\nlabel_column = "Queue"\n{JOB}'
+        f'\ufeffstore = "kept"\n[datasets.d]\nsources = ["a.csv", "yahoo:sp500"]\n'
+        f'label_column = "Queue"\n{JOB}'
         'classify = "inbox"\nsettings = { vectors = "glove.txt" }\ngate = { min_recall = { fraud = 0.9 } }',
     )
     job, dataset = project.jobs["a"], project.datasets["d"]

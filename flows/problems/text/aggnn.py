@@ -11,7 +11,8 @@ import torch
 from torch.nn.functional import cross_entropy
 
 from flows.problems.task import Task
-from flows.problems.text.member import Examples, Member
+from flows.problems.text.encoder import Encoder
+from flows.problems.text.member import Examples, TextModel
 from flows.problems.text.models import AggnnSettings
 from flows.problems.text.network import Network
 from flows.problems.text.prepare import choose_recipe, prepare_graphs
@@ -26,7 +27,7 @@ LEAST_STEPS, MOST_STEPS = 600, 20_000
 
 
 @dataclass
-class GraphMember(Member):
+class GraphMember(TextModel):
     network: Network
     recipe: Recipe
     vectors: WordVectors | None  # None if they are learned
@@ -85,6 +86,10 @@ class GraphMember(Member):
         graphs = self.recipe.graphs(texts)
         logits = self.network.logits(self.network.collate(texts, graphs), graphs, np.arange(len(texts)))
         return logits.log_softmax(1).double().numpy()
+
+    def encoder(self) -> Encoder | None:
+        source = self.vectors and self.vectors.source()
+        return source if isinstance(source, Encoder) else None
 
     def graph(self, text: str) -> dict[str, Any]:
         graph = self.recipe.graphs([text])

@@ -19,7 +19,7 @@ SURE = 0.9  # a confidence in another class that makes a label suspect
 def suspects(examples: Examples, linear: LinearMember, weight: float, seed: int) -> pd.DataFrame:
     """Training rows that a linear model, fitted without them, puts firmly in another class."""
     places = np.random.default_rng(seed).permutation(examples.learn)[:MOST_ROWS]
-    features, targets = linear.vectorizer.transform(examples.texts(places)), examples.targets[places]
+    features, targets = linear.features(examples.texts(places)), examples.targets[places]
     found = [decide(np.empty((0, 1)), []).assign(row=places[:0])]
     for fold in range(FOLDS):
         left_out = np.arange(len(places)) % FOLDS == fold

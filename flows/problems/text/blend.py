@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pkgutil import resolve_name
 from typing import Any, Self
 
 import numpy as np
@@ -9,17 +10,21 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from flows.problems import model_of
-from flows.problems.text.linear import BalancedMember
 from flows.problems.text.member import Member
 from storage.blobs import Arrays, pack, unpack
 
-BASELINE, LINEAR = "tfidf", "linear"
+BASELINE, LINEAR, OPENING = "tfidf", "linear", "encoder"
+_COMPANIONS = {
+    LINEAR: "flows.problems.text.linear:BalancedMember",
+    OPENING: "flows.problems.text.opening:OpeningMember",
+}
 TEXTS_AT_ONCE = 5_000
 PRIOR = 2.0  # how hard a few validation rows must pull to move a weight from its typical value
 
 
-def member_of(name: str) -> type[Member]:
-    return BalancedMember if name == LINEAR else model_of("text", name).load()
+def member_of(name: str) -> Any:
+    """The class of a model in the table, or of a companion in its blend."""
+    return resolve_name(_COMPANIONS.get(name) or model_of("text", name).code)
 
 
 def fit_weights(scores: Sequence[np.ndarray], targets: np.ndarray, typical: Sequence[float]) -> list[float]:

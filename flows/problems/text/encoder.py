@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from graphs.vectors import encode_words
+from graphs.vectors import encode_texts, encode_words
 from storage.blobs import Arrays
 
 
@@ -46,6 +46,9 @@ class Encoder:
 
     def lookup(self, words: list[str]) -> np.ndarray:
         return encode_words(*self.frozen, words).astype(np.float16)
+
+    def openings(self, texts: list[str], pieces: int) -> np.ndarray:
+        return encode_texts(*self.frozen, texts, pieces).astype(np.float16)
 
 
 def is_at_hand(name: str) -> bool:

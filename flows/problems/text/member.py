@@ -4,13 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 
 from flows.problems.task import Task
 from storage.blobs import Arrays
+
+if TYPE_CHECKING:
+    from flows.problems.text.encoder import Encoder
 
 
 @dataclass(frozen=True)
@@ -40,15 +43,9 @@ class Examples:
 
 
 class Member(ABC):
-    typical_weight: float  # what its scores are multiplied by, until validation rows say otherwise
-    parameters: int
-    curve: Sequence[dict[str, Any]] = ()
-    notes: Sequence[str] = ()
+    """One voice in a blend."""
 
-    @classmethod
-    @abstractmethod
-    def fit(cls, task: Task, examples: Examples, trial: Any = None) -> Self:
-        """Learn. A refit has no rows to check against, and takes its choices from the `trial` fit."""
+    typical_weight: float  # what its scores are multiplied by, until validation rows say otherwise
 
     @abstractmethod
     def scores(self, texts: Sequence[str]) -> np.ndarray:
@@ -64,4 +61,21 @@ class Member(ABC):
 
     def graph(self, text: str) -> dict[str, Any] | None:
         """A drawing of how it sees a text, if it has one."""
+        return None
+
+
+class TextModel(Member):
+    """A line of the model table."""
+
+    parameters: int
+    curve: Sequence[dict[str, Any]] = ()
+    notes: Sequence[str] = ()
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, task: Task, examples: Examples, trial: Any = None) -> Self:
+        """Learn. A refit has no rows to check against, and takes its choices from the `trial` fit."""
+
+    def encoder(self) -> "Encoder | None":
+        """A pretrained encoder that it holds unchanged, and the blend may use too."""
         return None

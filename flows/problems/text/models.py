@@ -22,13 +22,16 @@ class TextSettings:
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(FitConfig, TextSettings):
-    blend: bool = True  # with TF-IDF's linear model
+    blend: bool = True  # with a linear model on TF-IDF, and one on the encoder's view of the opening
+    opening: int = 64  # word pieces of each text that the encoder reads for the blend; 0 for none
     label_smoothing: float = 0.1
     weight_decay: float = 0.1
 
     def __post_init__(self) -> None:
         FitConfig.__post_init__(self)
         TextSettings.__post_init__(self)
+        if self.opening and not 8 <= self.opening <= 512:
+            raise ValueError(f"Got opening={self.opening}. Choose from 8 to 512 word pieces, or 0.")
         if not 0 <= self.label_smoothing < 1:
             raise ValueError(f"Got label_smoothing={self.label_smoothing}. Choose a share from 0 to below 1.")
 
@@ -79,12 +82,17 @@ _BOOK = {
     "blend": False,
     "refit": False,
 }
-_BEST = {"vectors": "sentence-transformers/all-mpnet-base-v2", "context": "tuned", "batch_size": 16}
+_BEST = {
+    "vectors": "sentence-transformers/all-mpnet-base-v2",
+    "context": "tuned",
+    "batch_size": 16,
+    "opening": 0,
+}
 
 MODELS = [
     Model(
         name="aggnn",
-        summary="Attention-gated graph network over each document's words, blended with TF-IDF.",
+        summary="Attention-gated graph network over each document's words, blended with linear models.",
         code="flows.problems.text.aggnn:GraphMember",
         settings=AggnnSettings,
         presets={"book": _BOOK, "best": _BEST},

@@ -1,6 +1,7 @@
 """Training a text classifier beside its baselines."""
 
 import logging
+import time
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,10 +14,19 @@ from flows.problems.base import NOT_REFITTED, last_day
 from flows.problems.labelled import SPLITS
 from flows.problems.task import Outcome, Task
 from flows.problems.text import audit
-from flows.problems.text.blend import BASELINE, LINEAR, Blend, fit_weights, member_of, scores_of, weigh
+from flows.problems.text.blend import (
+    BASELINE,
+    LINEAR,
+    OPENING,
+    Blend,
+    fit_weights,
+    member_of,
+    scores_of,
+    weigh,
+)
 from flows.problems.text.judging import challenge
 from flows.problems.text.linear import LinearMember
-from flows.problems.text.member import Examples, Member
+from flows.problems.text.member import Examples, Member, TextModel
 from flows.training.config import OutOfTime
 from storage.errors import InputError, unknown
 from storage.records import Score
@@ -31,14 +41,22 @@ class Fit:
 
     examples: Examples
     members: dict[str, Member]
+    own: TextModel
+    blended: list[str]
 
     @classmethod
     def make(cls, task: Task, examples: Examples, trial: "Fit | None" = None) -> "Fit":
-        names = dict.fromkeys([BASELINE, *_blended(task)])
-        return cls(
-            examples,
-            {name: member_of(name).fit(task, examples, trial and trial.members[name]) for name in names},
-        )
+        blended = [task.model.name, LINEAR] if getattr(task.settings, "blend", False) else [task.model.name]
+        members = {
+            name: member_of(name).fit(task, examples, trial and trial.members[name])
+            for name in dict.fromkeys([BASELINE, *blended])
+        }
+        own = members[task.model.name]
+        wanted = LINEAR in blended and task.settings.opening and time.monotonic() < task.deadline
+        if (OPENING in trial.members if trial else wanted) and (encoder := own.encoder()):
+            members[OPENING] = member_of(OPENING).learn(task, examples, encoder)
+            blended.append(OPENING)
+        return cls(examples, members, own, blended)
 
     def scores(self, places: np.ndarray) -> dict[str, np.ndarray]:
         return scores_of(self.members, self.examples.texts(places), len(self.examples.classes))
@@ -69,7 +87,7 @@ def train(task: Task) -> Outcome:
 
     trial = served = Fit.make(task, examples)
     checked = trial.scores(examples.check)
-    weightings = _weightings(task, trial, checked)
+    weightings = _weightings(trial, checked)
     decisions = {"valid": trial.decisions(examples.check, checked, weightings)}
     if refit := task.settings.refit and len(examples.check) > 0:
         log.info("%s: fitting again, with the validation rows", task.job)
@@ -80,15 +98,17 @@ def train(task: Task) -> Outcome:
     decisions["test"] = served.decisions(places["test"], served.scores(places["test"]), weightings)
     decisions = {split: decided for split, decided in decisions.items() if len(places[split])}
 
-    own, weights, valid = trial.members[task.model.name], weightings["blend"], decisions.get("valid")
+    own, weights, valid = trial.own, weightings["blend"], decisions.get("valid")
     baseline = trial.members[BASELINE]
     assert isinstance(baseline, LinearMember)
     doubted = audit.suspects(examples, baseline, weightings[BASELINE][BASELINE], task.seed)
     held_out = [decided["blend"].assign(origin=split) for split, decided in decisions.items()]
     return Outcome(
         blobs=trial.blend(weights).save("trial") | served.blend(weights).save("served"),
-        scores=[score for split, decided in decisions.items() for score in _scores(task, split, decided)],
-        parameters=served.members[task.model.name].parameters,
+        scores=[
+            score for split, decided in decisions.items() for score in _scores(task, trial, split, decided)
+        ],
+        parameters=served.own.parameters,
         cutoff=last_day(rows),
         details={
             "rows": {split: len(chosen) for split, chosen in places.items()},
@@ -109,10 +129,6 @@ def train(task: Task) -> Outcome:
         if valid
         else {},
     )
-
-
-def _blended(task: Task) -> list[str]:
-    return [task.model.name, LINEAR] if getattr(task.settings, "blend", False) else [task.model.name]
 
 
 def _labelled(rows: pd.DataFrame, split: str) -> np.ndarray:
@@ -143,7 +159,7 @@ def checked_examples(task: Task) -> Examples:
     return examples
 
 
-def _weightings(task: Task, trial: Fit, scores: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
+def _weightings(trial: Fit, scores: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
     """The weights of each member alone, and of the blend that is served, fitted on validation rows."""
     targets = trial.examples.targets[trial.examples.check]
 
@@ -152,12 +168,12 @@ def _weightings(task: Task, trial: Fit, scores: dict[str, np.ndarray]) -> dict[s
         weights = fit_weights([scores[name][targets >= 0] for name in names], targets[targets >= 0], typical)
         return dict(zip(names, weights, strict=True))
 
-    return {"blend": fitted(_blended(task)), **{name: fitted([name]) for name in trial.members}}
+    return {"blend": fitted(trial.blended), **{name: fitted([name]) for name in trial.members}}
 
 
-def _scores(task: Task, split: str, decided: dict[str, pd.DataFrame]) -> list[Score]:
+def _scores(task: Task, fit: Fit, split: str, decided: dict[str, pd.DataFrame]) -> list[Score]:
     values = {name: classification.score(rows) for name, rows in decided.items()}
-    parts = [*_blended(task), "blend"] if LINEAR in decided else []
+    parts = [*fit.blended, "blend"] if len(fit.blended) > 1 else []
     return [
         Score("model", task.model.name, split, values["blend"]),
         *(Score("part", name, split, values[name]) for name in parts),

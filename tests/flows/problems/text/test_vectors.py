@@ -52,6 +52,16 @@ def test_an_encoder_knows_new_words_and_is_kept_in_the_store(
     assert predict("job", text=NEW, store=moved)["prediction"].tolist() == ["animal", "fruit"]
 
 
+def test_the_default_blends_in_the_encoder_and_says_what_each_part_did(nouns, fit, monkeypatch):
+    monkeypatch.setattr("flows.problems.text.opening.MOST_ROWS", 60)
+    version = fit(nouns, "nouns", "aggnn", settings={"epochs": 1})
+    assert list(version["parts"]) == ["aggnn", "blend", "encoder", "linear"]
+    assert version["parts"]["encoder"]["accuracy"] == 1
+    said = predict("job", text=[*NEW, "", "😀" * 100_000], explain=True, store=nouns)
+    assert said["prediction"][:2].tolist() == ["animal", "fruit"]
+    assert said["explanation"][0].startswith("elephant") and said["confidence"].notna().all()
+
+
 def test_without_a_network_it_says_what_is_missing_and_how_to_supply_it(nouns, fit, monkeypatch):
     def offline(name, **_):
         raise OSError("no connection")
@@ -59,7 +69,7 @@ def test_without_a_network_it_says_what_is_missing_and_how_to_supply_it(nouns, f
     monkeypatch.setattr(encoder, "_open", offline)
     [note] = fit(nouns, "nouns", "aggnn", settings={"epochs": 1})["notes"]
     assert "e5-small-v2 could not be loaded" in note and "GloVe" in note
-    with pytest.raises(InputError, match="some/encoder could not be loaded.*GloVe"):
+    with pytest.raises(InputError, match=r"some/encoder could not be loaded.*GloVe"):
         fit(nouns, "nouns", "aggnn", settings={"vectors": "some/encoder"})
-    with pytest.raises(InputError, match="no file glove.txt"):
+    with pytest.raises(InputError, match=r"no file glove\.txt"):
         fit(nouns, "nouns", "aggnn", settings={"vectors": "glove.txt"})
