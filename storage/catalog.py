@@ -24,8 +24,13 @@ class Catalog:
             self._read()
 
     def _read(self) -> None:
-        rows = sorted(self._table.read().to_pylist(), key=lambda row: row["sequence"])
-        self.all = [Entry.from_row(row) for row in rows]
+        table = self._table.read()
+        times = table["time"].cast("timestamp[us]").to_pylist()  # with a zone, pyarrow would import pandas
+        rows = zip(table.drop_columns("time").to_pylist(), times, strict=True)
+        self.all = [
+            Entry.from_row(row | {"time": time.replace(tzinfo=UTC)})
+            for row, time in sorted(rows, key=lambda pair: pair[0]["sequence"])
+        ]
 
     def entries(self, event: Event, name: str | None = None) -> list[Entry]:
         return [entry for entry in self.all if entry.event == event and name in (None, entry.name)]

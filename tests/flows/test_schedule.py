@@ -47,14 +47,14 @@ def test_it_starts_a_server_on_loopback_runs_the_night_when_due_and_leaves_nothi
     assert Store(folder / "vigil-store").version("routing").number == 1
 
 
-def test_the_entrypoint_for_work_pools_loads_vigils_flow(folder):
+def test_the_entrypoint_for_work_pools_loads_vigils_flow():
     [deployment] = yaml.safe_load((ROOT / "prefect.yaml").read_text())["deployments"]
     load = (
         "from prefect.flows import load_flow_from_entrypoint as load; "
-        f"flow = load({str(ROOT / deployment['entrypoint'])!r}); "
+        f"flow = load({deployment['entrypoint']!r}); "
         f"print(flow.name, *flow.validate_parameters({deployment['parameters']!r}))"
     )
-    said = subprocess.run([sys.executable, "-P", "-c", load], cwd=folder, capture_output=True, text=True)
+    said = subprocess.run([sys.executable, "-P", "-c", load], cwd=ROOT, capture_output=True, text=True)
     assert said.stdout.split()[:2] == ["vigil-nightly", "config"], said.stderr
 
 

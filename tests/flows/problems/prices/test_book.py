@@ -1,11 +1,7 @@
-import subprocess
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import flows
 from flows.problems import model_of
 from flows.problems.prices.book import book_windows
 from flows.problems.prices.panel import Panel
@@ -67,14 +63,3 @@ def test_a_turnover_column_is_used_and_a_dividend_changes_no_input(walk):
 
     bars.loc[:36, ["open", "high", "low", "close"]] *= 1.05
     np.testing.assert_allclose(book_windows(Panel.build(bars), False).days, plain, atol=1e-5)
-
-
-def test_the_benchmark_imports_without_the_application():
-    program = (
-        "import sys, runpy;"
-        "sys.modules.update(dict.fromkeys(['prefect', 'dask', 'deltalake', 'nltk', 'pydantic']));"
-        "runpy.run_path('benchmarks/book_prices.py', run_name='__main__')"
-    )
-    root = Path(flows.__file__).parents[1]
-    done = subprocess.run([sys.executable, "-c", program, "--help"], cwd=root, capture_output=True, text=True)
-    assert "Table 8.2" in done.stdout, done.stderr

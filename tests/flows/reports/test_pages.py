@@ -1,0 +1,73 @@
+"""Reports, as a browser shows them."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+from selenium import webdriver
+
+from benchmarks.durability import tickets
+from flows.steps.ingest import ingest
+from flows.steps.report import report
+from flows.steps.use import forecast, predict
+from tests.yahoo_server import sp500_bars
+
+MARKUP = "</td></svg><script>document.title='ran'</script><img src=x> $\\frac$ {{7*7}}"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (driver := shutil.which("chromedriver")):
+        pytest.skip("chromedriver is not on the PATH")
+    options = webdriver.ChromeOptions()
+    for flag in (
+        "headless",
+        "no-sandbox",
+        "disable-background-networking",
+        "host-resolver-rules=MAP * ~NOTFOUND",
+    ):
+        options.add_argument(f"--{flag}")
+    options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
+    with webdriver.Chrome(options, webdriver.ChromeService(driver)) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory, fit):
+    home, rows = tmp_path_factory.mktemp("pages") / "store", tickets(0, 150)
+    rows["text"] = rows["text"] + " " + MARKUP
+    rows["label"] = rows["label"].replace("billing", MARKUP).mask(rows.index % 5 == 0, "access")
+    ingest("rows", rows, store=home)
+    ingest("bars", sp500_bars("SPX", "<b>$x_$", days=400), store=home)
+    fit(home, "rows", "aggnn", job="text", settings={"vectors": "learned", "epochs": 2})
+    fit(home, "bars", "garch", job="prices")
+    forecast("prices", store=home)
+    predict("text", text=rows["text"][0], explain=True, store=home)
+    return Path(report(store=home)["report"]).parent
+
+
+@pytest.mark.parametrize(
+    ("page", "charts", "words"),
+    [
+        ("text/1.html", 3, [MARKUP, "Baseline: TF-IDF", "Confusion matrix", "The worst mistakes"]),
+        ("text/explained.html", 1, [MARKUP]),
+        ("prices/1.html", 3, ["doing nothing", "<b>$x_$", "garch", "urvivor"]),
+        ("index.html", 0, ["prices", "text"]),
+    ],
+)
+def test_a_page_stands_alone_fits_a_phone_and_keeps_users_text_as_text(browser, reports, page, charts, words):
+    browser.execute_cdp_cmd(
+        "Emulation.setDeviceMetricsOverride",
+        {"width": 400, "height": 800, "deviceScaleFactor": 1, "mobile": False},
+    )
+    browser.get((reports / page).as_uri())
+    shown = browser.execute_script("return document.body.innerText").lower()
+    assert [word for word in words if word.lower() not in shown] == []
+    assert (
+        len([chart for chart in browser.find_elements("css selector", "svg") if chart.size["height"] > 50])
+        >= charts
+    )
+    assert browser.find_elements("css selector", "script, img, link, iframe") == []
+    assert browser.get_log("browser") == []
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 400
+    assert (reports / page).with_suffix(".json").exists()
