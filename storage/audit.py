@@ -13,7 +13,7 @@ from storage import parquet
 from storage.blobs import Blobs, blobs_named
 from storage.files import files_under
 from storage.records import Entry, Pieces
-from storage.schemas import TABLES
+from storage.schemas import BLOBS_IN, TABLES
 from storage.tables import Table
 
 _HOME = {
@@ -54,7 +54,9 @@ class Audit:
         """The rows of a table's sound files; of a large table, only their keys."""
         schema = TABLES[name]
         large = name.startswith("rows/") or name in ("forecasts", "predictions")
-        columns = [column for column in schema.names if not large or column in ("chunk", "row")]
+        columns = [
+            column for column in schema.names if not large or column in ("chunk", "row", *BLOBS_IN.values())
+        ]
         parts = [pa.Table.from_batches([], schema).select(columns)]
         try:
             table = Table(self.root, name)
@@ -121,6 +123,12 @@ class Audit:
         for entry, row in self._records("version"):
             for digest in set(json.loads(row["blobs"]).values()):
                 users[digest].append(entry)
+        chunks = {entry.run: entry for entry in self._entries if entry.event == "dataset"}
+        purging = Counter(entry.event for entry in self._entries)
+        for kind, column in BLOBS_IN.items() if purging["purge"] == purging["purged"] else ():
+            for row in self._tables[f"rows/{kind}"].to_pylist():
+                if row["chunk"] in chunks:
+                    users[row[column]].append(chunks[row["chunk"]])
         blobs = Blobs(self.root / "blobs")
         for digest, entries in users.items():
             try:

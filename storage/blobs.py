@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from storage.names import check_name
 
 Arrays = dict[str, np.ndarray]
 DIGEST = "[0-9a-f]{64}"
+WRITERS = 16
 
 
 def pack(value: Any) -> np.ndarray:
@@ -55,11 +57,24 @@ class Blobs:
             write_whole(self.path(digest), content)
         return digest
 
+    def put_files(self, files: Mapping[str, Path]) -> None:
+        """Copy in files, given by their SHA-256. Many at once share their waits for the disk."""
+
+        def copy(digest: str) -> None:
+            content = files[digest].read_bytes()
+            if hashlib.sha256(content).hexdigest() != digest:
+                raise OSError(f"{files[digest]} changed while it was being read. Run the command again.")
+            write_whole(self.path(digest), content)
+
+        if files:
+            with self.lock(), ThreadPoolExecutor(WRITERS) as writers:
+                list(writers.map(copy, files))
+
     def get(self, digest: str) -> Arrays:
         return safetensors.numpy.load(self.read(digest))
 
     def read(self, digest: str) -> bytes:
-        path, remedy = self.path(digest), "Restore it from a backup, or train the job again."
+        path, remedy = self.path(digest), "Restore it from a backup, or train or ingest it afresh."
         try:
             content = path.read_bytes()
         except FileNotFoundError:

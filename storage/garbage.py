@@ -14,7 +14,7 @@ from storage.blobs import DIGEST, blobs_named
 from storage.catalog import GRACE
 from storage.files import DRAFT, File, files_under, look_at, remove
 from storage.records import run_started
-from storage.schemas import TABLES
+from storage.schemas import BLOBS_IN, TABLES
 from storage.store import Store
 from storage.tables import Table
 
@@ -93,7 +93,7 @@ def _is_draft(file: File) -> bool:
 
 
 def _blobs_in_use(store: Store, cached: list[File]) -> set[str]:
-    """Those of versions, and of cached refits, even ones about to go: a backfill may just have read them.
+    """Those of versions, of rows, and of cached refits, even ones about to go, which may just have been read.
 
     The references are checked against their hashes, so that damage to them stops the search.
     """
@@ -107,7 +107,17 @@ def _blobs_in_use(store: Store, cached: list[File]) -> set[str]:
     if (digests and not entered) or not all(run in digests for run in versions):
         raise OSError(f"{store.root} is damaged, so nothing was removed. Run `vigil verify`.")
     refits = [blobs_named(file.path) for file in cached if file.path.parent.name == "refits"]
-    return {digest for some in (*map(digests.__getitem__, versions), *refits) for digest in some}
+    images = [
+        rows[column].to_pylist() for kind, column in BLOBS_IN.items() for rows in _checked_rows(store, kind)
+    ]
+    return {digest for some in (*map(digests.__getitem__, versions), *refits, *images) for digest in some}
+
+
+def _checked_rows(store: Store, kind: str) -> Iterator[pa.Table]:
+    table = store.table(f"rows/{kind}")
+    if table.version < 0 and any(file.path.suffix == ".parquet" for file in files_under(table.path)):
+        raise OSError(f"{table.log} is missing, so nothing was removed. Run `vigil verify`.")
+    return table.checked()
 
 
 def _retired(store: Store, file: File) -> bool:

@@ -21,7 +21,7 @@ from storage.files import files_under, remove
 from storage.garbage import without_runs
 from storage.records import DatasetVersion, Entry, ModelVersion, Purge
 from storage.rows import Rows, addresses_in, pieces_at
-from storage.schemas import KINDS, SORTED_BY
+from storage.schemas import BLOBS_IN, KINDS, SORTED_BY
 from storage.store import Store
 
 Summarise = Callable[[pd.DataFrame], dict[str, Any]]
@@ -44,13 +44,14 @@ def plan_purge(store: Store, name: str, values: Collection[str], column: str | N
     spellings = {one.casefold(): one for one in rows}
     if column and column.casefold() not in spellings:
         raise unknown("--column", column, rows.columns)
-    column = spellings[column.casefold()] if column else id_
+    by_file = latest.kind in BLOBS_IN and id_ == input_  # nobody knows an image by its hash
+    column = spellings[column.casefold()] if column else "file" if by_file else id_
 
     cells = rows[column].astype("str")
     hit = cells.isin(values)
     hit |= rows[id_].isin(rows[id_][hit].dropna()) & (cells.isna() | (id_ != input_))  # its other versions
     alike = rows[input_].isin(rows[input_][hit])
-    hit |= alike & rows[id_].isna()  # and those from before it had an id
+    hit |= alike & (rows[id_].isna() | by_file)  # and those from before it had an id
     ids, inputs = ({*rows[own][hit].dropna(), *(values if own == column else ())} for own in (id_, input_))
     predicted = _predicted(store, name, ids if id_ != input_ else set(), inputs)
     if not hit.any() and predicted.empty:
@@ -64,6 +65,10 @@ def plan_purge(store: Store, name: str, values: Collection[str], column: str | N
         notes.append(f"No row has these in its column {column!r}: {', '.join(map(repr, absent))}.")
     if others := (alike & ~hit).sum():
         notes.append(f"Other rows with the same {input_}, which stay: {others:,}.")
+    if latest.kind in BLOBS_IN and (
+        shared := len(set(rows[input_][hit]) & _blobs_kept(store, latest.kind, rows.index[hit]))
+    ):
+        notes.append(f"Images that other rows or datasets hold too, whose files stay: {shared:,}.")
     held = {one.number: rows.index.get_indexer(addresses_in(one.pieces or [])) for one in datasets}
     places = {
         model.run: _places(rows.iloc[held[model.dataset_version]], hit, model, store.purged_places(model))
@@ -101,6 +106,13 @@ def carry_out(store: Store, purge: Purge, summarise: Summarise) -> None:
         "predictions": partial(_from_predictions, purge, replays),
         f"rows/{datasets[-1].kind}": partial(_from_rows, purge),
     }
+    if (kind := datasets[-1].kind) in BLOBS_IN:  # first, since only their rows tell which they are
+        erased = rows.index[rows.index.isin(_pairs(purge.erased))] if purge.erased else rows.index[:0]
+        with store.blobs.lock():
+            for digest in set(rows.loc[erased, BLOBS_IN[kind]]) - _blobs_kept(
+                store, kind, erased, purge.abandoned
+            ):
+                remove(store.blobs.path(digest))
     for name, change in changes.items():
         table = store.table(name)
         table.rewrite(change)
@@ -113,6 +125,13 @@ def carry_out(store: Store, purge: Purge, summarise: Summarise) -> None:
         [Entry(event="purged", name=purge.name, number=purge.number, run=purge.run)]
     ):
         pass
+
+
+def _blobs_kept(store: Store, kind: str, erased: pd.Index, abandoned: Collection[str] = ()) -> set[str]:
+    """Those that other rows, of any dataset, refer to."""
+    rows = store.table(f"rows/{kind}").read(columns=["chunk", "row", BLOBS_IN[kind]]).to_pandas()
+    gone = pd.MultiIndex.from_frame(rows[["chunk", "row"]]).isin(erased) | rows["chunk"].isin(abandoned)
+    return set(rows[BLOBS_IN[kind]][~gone])
 
 
 def _all_rows(store: Store, name: str) -> tuple[list[DatasetVersion], pd.DataFrame]:

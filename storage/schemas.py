@@ -19,7 +19,19 @@ KINDS = {
     "prices": _schema(
         date=_DAY, ticker=_TEXT, open=_REAL, high=_REAL, low=_REAL, close=_REAL, adj_close=_REAL, volume=_REAL
     ),
+    "images": _schema(
+        image=_TEXT,
+        file=_TEXT,
+        label=_TEXT,
+        split=_TEXT,
+        date=_DAY,
+        width=_COUNT,
+        height=_COUNT,
+        copy_of=_TEXT,
+    ),
 }
+# Kinds whose rows refer to blobs, and the column that names them.
+BLOBS_IN = {"images": "image"}
 # Kinds whose rows are read in the order of some columns. The others keep the order of their sources.
 SORTED_BY = {"prices": ["ticker", "date"]}
 

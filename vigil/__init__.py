@@ -11,6 +11,7 @@ _HOMES = {
     "train": "flows.steps.train",
     "predict": "flows.steps.use",
     "forecast": "flows.steps.use",
+    "extend": "flows.steps.extend",
     "evaluate": "flows.steps.evaluate",
     "compare": "flows.steps.evaluate",
     "promote": "flows.steps.champions",
@@ -22,8 +23,9 @@ _HOMES = {
     "AGGNN": "graphs",
     "AMLSTM": "sequence",
     "LSTAGAN": "sequence",
+    "DPMAN": "vision",
 }
-_PACKAGES = ("flows", "graphs", "sequence", "storage")
+_PACKAGES = ("flows", "graphs", "sequence", "storage", "vision")
 __all__ = list(_HOMES)
 
 

@@ -65,7 +65,10 @@ def ingest(
     since: Annotated[str | None, Option(metavar="DATE", help="The first day to fetch from Yahoo.")] = None,
     kind: o.Kind = None,
     text_column: o.TextColumn = None,
+    image_column: o.ImageColumn = None,
     label_column: o.LabelColumn = None,
+    split_column: o.SplitColumn = None,
+    class_depth: o.ClassDepth = None,
     date_column: o.DateColumn = None,
     ticker_column: o.TickerColumn = None,
     close_column: o.CloseColumn = None,
@@ -126,6 +129,21 @@ def train(
     )
 
 
+@app.command(epilog="Example: vigil extend birds new-birds")
+def extend(
+    job: o.Job,
+    dataset: o.Dataset,
+    shots: Annotated[
+        int, Option(metavar="N", help="The most images of each class to learn from, 1 to 5.")
+    ] = 5,
+    store: o.Store = None,
+    as_json: o.Json = False,
+) -> None:
+    """Add a dataset's new classes to an image model, from a few pictures of each."""
+    given = {"shots": shots, "store": store}
+    run("flows.steps.extend:extend", job, dataset, **given, as_json=as_json, printer=printing.trained)
+
+
 @app.command(epilog="Example: vigil predict routing inbox.csv --out routed.csv")
 def predict(
     context: Context,
@@ -135,19 +153,20 @@ def predict(
     ] = None,
     text: Annotated[list[str] | None, Option("--text", metavar="TEXT", help="A document. Repeat it.")] = None,
     probabilities: Annotated[bool, Option("--probabilities", help="Add every class's probability.")] = False,
-    explain: Annotated[bool, Option("--explain", help="Add the words that drove each decision.")] = False,
+    explain: Annotated[bool, Option("--explain", help="Show what drove each decision.")] = False,
     unlabelled: Annotated[
         bool, Option("--unlabelled", help="Predict for the rows of the job's dataset that have no label.")
     ] = False,
     out: o.Out = None,
     text_column: o.TextColumn = None,
+    image_column: o.ImageColumn = None,
     encoding: o.Encoding = None,
     separator: o.Separator = None,
     sheet: o.Sheet = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Classify documents: a row for each, with its prediction and confidence."""
+    """Classify documents or images: a row for each, with its prediction and confidence."""
     run(
         "flows.steps.use:predict",
         job,

@@ -30,8 +30,15 @@ def _reading(flag: str, metavar: str, says: str) -> Any:
     return Option(flag, metavar=metavar, help=says, rich_help_panel="Reading (all inferred unless given)")
 
 
-Kind = Annotated[str | None, _reading("--kind", "KIND", "text or prices.")]
+Kind = Annotated[str | None, _reading("--kind", "KIND", "text, prices or images.")]
 TextColumn = Annotated[str | None, _reading("--text-column", "COLUMN", "The documents.")]
+ImageColumn = Annotated[str | None, _reading("--image-column", "COLUMN", "The images' file names.")]
+SplitColumn = Annotated[
+    str | None, _reading("--split-column", "COLUMN", "Or none, to split the rows afresh.")
+]
+ClassDepth = Annotated[
+    str | None, _reading("--class-depth", "N", "Levels of folders that name an image's class.")
+]
 LabelColumn = Annotated[str | None, _reading("--label-column", "COLUMN", "Their classes.")]
 DateColumn = Annotated[str | None, _reading("--date-column", "COLUMN", "Each row's day.")]
 TickerColumn = Annotated[str | None, _reading("--ticker-column", "COLUMN", "Each row's ticker.")]

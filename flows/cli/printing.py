@@ -32,9 +32,10 @@ def notes(lines: Iterable[str]) -> None:
         print(f"Note: {line}")
 
 
-def scores(by_name: Mapping[str, Result | None]) -> None:
+def scores(by_name: Mapping[str, Result | None], first: str | None = None) -> None:
     known = {name: values for name, values in by_name.items() if values}
     metrics = [metric for metric in HEADLINES if any(metric in values for values in known.values())]
+    metrics.sort(key=lambda metric: metric != first)
     if known:
         table(["", *metrics], ([name, *map(values.get, metrics)] for name, values in known.items()))
 
@@ -88,7 +89,11 @@ def trained(result: Result) -> None:
         own = {f"{name} alone": values for name, values in result["parts"].items() if name != "blend"}
         own["blend" if result["parts"] else result["model"]] = result["metrics"][split]
         print(f"Scores on {'test' if split == 'test' else 'validation'} rows:")
-        scores({**own, **_baselines(result)})
+        own["without duplicates"] = result["metrics"].get(f"{split}_without_duplicates")
+        scores({**own, **_baselines(result)}, result["metric"])
+    if added := result.get("extension"):
+        print(f"Added {', '.join(added['classes'])}. Accuracy:")
+        table(["", "old", "new", "joint"], ([name, *one.values()] for name, one in added["accuracy"].items()))
     print(f"{'Champion.' if result['champion'] else 'Not the champion.'} {result['verdict']['reason']}")
     notes(result["notes"])
     if "report" in result:
@@ -123,7 +128,7 @@ def night(result: Result) -> None:
         if "forecast" in job:
             print(f"Forecast from {job['as_of']}: {job['forecast']}")
         if "predictions" in job:
-            print(f"Classified {job['predicted']:,} documents: {job['predictions']}")
+            print(f"Classified {job['predicted']:,} inputs: {job['predictions']}")
         for name, measure in (job.get("drift") or {"measures": {}})["measures"].items():
             if measure["drifted"]:
                 print(f"Drift in {name}: {measure['says']}")
@@ -158,7 +163,10 @@ def shown(result: Result) -> None:
 
 def _listed(value: Any) -> str:
     if isinstance(value, dict):
-        value = [f"{name} {count:,}" for name, count in value.items()]
+        value = [
+            f"{name} {count:,}" if isinstance(count, int) else f"{name} ({_listed(count)})"
+            for name, count in value.items()
+        ]
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
 
 

@@ -13,7 +13,7 @@ from storage.records import ModelVersion
 if TYPE_CHECKING:
     from flows.problems.base import Problem
 
-KINDS = ("text", "prices")
+KINDS = ("text", "prices", "images")
 
 
 def problem_of(kind: str) -> "Problem":
@@ -23,6 +23,11 @@ def problem_of(kind: str) -> "Problem":
 def models_of(kind: str) -> dict[str, Model]:
     """The models of a kind by name. The first is its default."""
     return {model.name: model for model in import_module(f"{__name__}.{kind}.models").MODELS}
+
+
+def headline_of(kind: str) -> str:
+    """The metric that a kind's results lead with."""
+    return import_module(f"{__name__}.{kind}.models").HEADLINE
 
 
 def model_of(kind: str, name: str | None) -> Model:

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -12,10 +13,13 @@ import pyarrow as pa
 from flows.problems.task import Outcome, Task
 from storage.blobs import Arrays
 from storage.errors import InputError
+from storage.readers.options import ReadOptions
+from storage.readers.sources import Reading
 from storage.records import DatasetVersion, Event, ModelVersion
 from storage.store import Store
 
 NOT_REFITTED = "The time limit came before the refit had ended, so the trial fit is served."
+_ONLY_PREDICTORS = "Only a problem whose use is `predict` has this."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +29,14 @@ class Identity:
     id: str | None = None
     group: str | None = None
     split: tuple[float, ...] = (80, 10, 10)
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """What a classifier is asked about."""
+
+    rows: pd.DataFrame  # their own columns
+    values: Sequence[Any]  # as the problem's models take them
 
 
 @dataclass(frozen=True, order=True)
@@ -98,6 +110,7 @@ class Problem(ABC):
     @abstractmethod
     def replay(
         self,
+        store: Store,
         version: ModelVersion,
         blobs: Mapping[str, Arrays],
         rows: pd.DataFrame,
@@ -112,23 +125,40 @@ class Problem(ABC):
     ) -> tuple[pd.DataFrame, dict[str, Any]]:
         """A backfill's rows for people, and its `metrics` and `baselines` in all and for its `periods`."""
 
+    def admit(self, store: Store, reading: Reading, held: pd.DataFrame | None) -> Reading:
+        """What was read, as rows that can be merged with those `held`. Nothing is written."""
+        return reading
+
+    def read_inputs(
+        self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
+    ) -> Inputs:
+        """What to predict for, from sources or a frame. It can be used for as long as `scratch` lasts."""
+        raise NotImplementedError(_ONLY_PREDICTORS)
+
+    def typed_inputs(self, texts: Sequence[str]) -> Inputs:
+        raise InputError(
+            f"--text is for jobs that read text, not {self.kind}. Give files, folders or archives."
+        )
+
+    def held_inputs(self, store: Store, rows: pd.DataFrame) -> Inputs:
+        """Some of a dataset's rows, to predict for."""
+        raise NotImplementedError(_ONLY_PREDICTORS)
+
     def predict(
-        self,
-        store: Store,
-        version: ModelVersion,
-        inputs: Sequence[str],
-        *,
-        probabilities: bool,
-        explain: bool,
+        self, store: Store, version: ModelVersion, inputs: Inputs, *, probabilities: bool, explain: bool
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
         """A row for each input, and explanations of the first few if they are asked for."""
-        raise NotImplementedError("Only a problem whose use is `predict` has this.")
+        raise NotImplementedError(_ONLY_PREDICTORS)
 
     def keep_predictions(
-        self, store: Store, version: ModelVersion, inputs: pd.DataFrame, column: str, decided: pd.DataFrame
+        self, store: Store, version: ModelVersion, inputs: Inputs, decided: pd.DataFrame
     ) -> int:
         """Store what `predict` decided, to be scored later. Returns how many inputs were new to the job."""
-        raise NotImplementedError("Only a problem whose use is `predict` has this.")
+        raise NotImplementedError(_ONLY_PREDICTORS)
+
+    def extend(self, task: Task, version: ModelVersion, dataset: DatasetVersion, shots: int) -> Outcome:
+        """`version`, whose task this is, with the classes that are new in `dataset`."""
+        raise InputError(f"Only image jobs can be extended, and {version.name} is a {self.kind} job.")
 
     def forecast(
         self,

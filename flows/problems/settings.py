@@ -10,6 +10,16 @@ from storage.errors import InputError, unknown
 
 
 @dataclass(frozen=True, kw_only=True)
+class ClassifierSettings:
+    refit: bool = True  # serve a fit that also learned from the validation rows
+    precision: float = 0.95  # the report says how many rows can be automated at this precision
+
+    def __post_init__(self) -> None:
+        if not 0 < self.precision <= 1:
+            raise ValueError(f"Got precision={self.precision}. Choose a share above 0, up to 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
 class Model:
     name: str
     summary: str

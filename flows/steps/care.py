@@ -12,7 +12,7 @@ from storage.errors import InputError
 from storage.garbage import find_garbage, remove_garbage
 from storage.names import parse_reference
 from storage.plain import plain
-from storage.records import DatasetVersion, Purge
+from storage.records import DatasetVersion, ModelVersion, Purge
 from storage.store import MARKER, Location, Store, find_root
 
 CACHE_DAYS = 7
@@ -93,6 +93,8 @@ def purge(
 def _described(store: Store, purge: Purge, notes: list[str]) -> dict[str, Any]:
     champions = {champion.run for champion in store.champions()}
     models = [entry for entry in store.catalog.entries("version") if entry.run in purge.places]
+    versions = store.records(ModelVersion, store.catalog.entries("version"))
+    models += [one for one in versions if one.run not in purge.places and _extended_from(one, purge)]
     nightly = purge.places.keys() - {model.run for model in models}
     return {
         "dataset": purge.name,
@@ -104,6 +106,11 @@ def _described(store: Store, purge: Purge, notes: list[str]) -> dict[str, Any]:
         "champions": [str(model) for model in models if model.run in champions],
         "notes": notes,
     }
+
+
+def _extended_from(version: ModelVersion, purge: Purge) -> bool:
+    sources = {f"{purge.name}@{number}" for number in purge.versions}
+    return any(source in sources for source in version.details.get("added", {}).values())
 
 
 def _existing(location: Location) -> Path:

@@ -33,7 +33,7 @@ def judge(
         )
         figures = ("metric", "rows", "challenger", "champion", "baseline", "tolerance")
         verdict = partial(verdict, **{name: getattr(found, name) for name in figures})
-    if won and (veto := _veto(challenger, outcome, gate, held)):
+    if won and (veto := _veto(challenger, champion, outcome, gate, held)):
         return verdict(won=False, rule=veto[0], reason=f"{reason} {veto[1]}")
     return verdict(won=won, rule=rule, reason=reason)
 
@@ -51,8 +51,16 @@ def _weigh(found: Comparison) -> tuple[bool, str, str]:
     return False, "below baseline", f"no better, and worse than {baseline}"
 
 
-def _veto(challenger: ModelVersion, outcome: Outcome, gate: Gate, held: bool) -> tuple[str, str] | None:
+def _veto(
+    challenger: ModelVersion, champion: ModelVersion, outcome: Outcome, gate: Gate, held: bool
+) -> tuple[str, str] | None:
     """The rule and reason that keep back a version which would have won."""
+    added = champion.details.get("added", {})
+    if lost := [name for name in added if name not in challenger.details["classes"]]:
+        return "lacks added classes", (
+            f"But it lacks {lost[0]!r}, which was added to {champion}: "
+            f"`vigil extend {challenger} {added[lost[0]]}`."
+        )
     for name, least in gate.min_recall.items():
         if (recall := outcome.recalls.get(name)) is None:
             return (

@@ -1,8 +1,10 @@
 """Sources in, a dataset version out."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import pandas as pd
@@ -35,14 +37,21 @@ def ingest(
     """
     check_name(name, "dataset")
     shares, given, home = split and parse_split(split), read_options(options), Store(store)
-    reading = None
+    with ExitStack() as scratch:
+        return _ingest(home, name, partial(_read, sources, given, scratch), append, shares)
+
+
+def _ingest(
+    home: Store, name: str, read: Callable[[pd.DataFrame | None], Reading], append: bool, shares: Any
+) -> dict[str, Any]:
+    found = None
     while True:
         latest = home.dataset(name) if home.catalog.latest("dataset", name) else None
         previous = Rows.of(home.root, latest) if latest else None
         held = previous.read() if previous else None
-        if reading is None or reading.append:  # only Yahoo's answer depends on the rows held
-            reading = _read(sources, given, held)
-        reading = _respelt(reading, latest.columns if latest else [])
+        if found is None or found.append:  # only Yahoo's answer depends on the rows held
+            found = read(held)
+        reading = _respelt(found, latest.columns if latest else [])
         if latest and latest.kind != reading.kind:
             raise InputError(
                 f"{name} holds {latest.kind}, and these sources hold {reading.kind}. Use another name."
@@ -51,6 +60,7 @@ def ingest(
         if held is not None and reading.whole:
             held = held[~held["ticker"].isin(reading.whole)]
         problem = problem_of(reading.kind)
+        reading = problem.admit(home, reading, held)
         rows, notes = problem.merge(held, reading.rows, identity, append or reading.append)
         if latest and _drawing(latest.options) != _drawing(plain(asdict(identity))):
             notes.append("Rows already held keep their splits. To split them afresh, use a new name.")
@@ -69,6 +79,7 @@ def ingest(
             summary=plain(problem.summarise(rows)),
             notes=reading.notes + notes,
         )
+        home.blobs.put_files(reading.files)  # after their rows, which keep a purge from taking them
         same = latest if latest and _content(latest) == _content(version) else None
         if same or home.commit(version):  # otherwise a rival made a version meanwhile: build on that one
             return {
@@ -83,9 +94,14 @@ def ingest(
             }
 
 
-def _read(sources: Sequence[File | pd.DataFrame], options: ReadOptions, held: pd.DataFrame | None) -> Reading:
+def _read(
+    sources: Sequence[File | pd.DataFrame],
+    options: ReadOptions,
+    scratch: ExitStack,
+    held: pd.DataFrame | None,
+) -> Reading:
     if not any(isinstance(source, pd.DataFrame) for source in sources):
-        return read_sources([os.fspath(source) for source in sources], options, held)
+        return read_sources([os.fspath(source) for source in sources], options, held, scratch)
     if len(sources) > 1:
         raise InputError("A pandas frame must be the only source. Join several with pandas.concat.")
     return read_frame(sources[0], options)

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flows.problems import KINDS, models_of
-from flows.reports.figures import HEADLINES
+from flows.problems import KINDS, headline_of, models_of
 from storage.errors import InputError, unknown
 from storage.names import parse_reference
 from storage.plain import plain
@@ -32,7 +31,7 @@ def list_jobs(*, store: Location = None) -> list[dict[str, Any]]:
             "champion": champion.number,
             "versions": len(home.catalog.entries("version", champion.name)),
             "time": plain(champion.time),
-            **_scores(scores[champion.run]),
+            **_scores(champion.kind, scores[champion.run]),
         }
         for champion in champions
     ]
@@ -93,9 +92,10 @@ def describe_version(store: Store, version: ModelVersion) -> dict[str, Any]:
             "version": version.number,
             **{name: getattr(version, name) for name in own.split()},
             "champion": champion.number == version.number,
-            **_scores(store.scores([version])[version.run]),
+            **_scores(version.kind, store.scores([version])[version.run]),
             "verdict": _verdict(verdict),
             "warm_start": version.details["warm_start"],
+            "extension": version.details.get("extension"),
         }
     )
 
@@ -110,7 +110,7 @@ def _verdict(verdict: Verdict) -> dict[str, Any]:
     return {name: value for name, value in vars(verdict).items() if name not in shared}
 
 
-def _scores(scores: Sequence[Score]) -> dict[str, Any]:
+def _scores(kind: str, scores: Sequence[Score]) -> dict[str, Any]:
     """The model's scores on both splits, and its parts' and baselines' on the test rows if there are any."""
     own = {score.split: score.values for score in scores if score.role == "model"}
     split = next((name for name in ("test", "valid") if name in own), None)
@@ -120,8 +120,8 @@ def _scores(scores: Sequence[Score]) -> dict[str, Any]:
         }
         for role in ("baseline", "part")
     }
-    metric = next((name for name in HEADLINES if name in own.get(split or "", {})), None)
-    metrics = {"valid": own.get("valid"), "test": own.get("test")}
+    metric = headline_of(kind) if split else None
+    metrics = {"valid": own.get("valid"), "test": own.get("test"), **own}
     return {"metrics": metrics, "scored_on": split, "metric": metric, **others}
 
 

@@ -46,7 +46,9 @@ class Replay:
         except InputError as error:
             raise InputError(f"The refit on the rows up to {self.task.as_of} failed. {error}") from None
         rows = self.task.rows.until(self.period.last).read()
-        return problem.replay(self.version, store.blobs.by_role(digests), rows, self.period, self.members)
+        return problem.replay(
+            store, self.version, store.blobs.by_role(digests), rows, self.period, self.members
+        )
 
 
 def plan_replays(

@@ -1,6 +1,7 @@
 """What a night does with a job's champion: forecasts, predictions, and the reports that score them."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from datetime import date
 from typing import Any
 
@@ -11,7 +12,6 @@ from flows.problems import problem_of
 from flows.steps.arguments import read_options
 from flows.steps.use import beside, forecast
 from storage.files import write_changed
-from storage.readers.sources import read_inputs
 from storage.rows import Rows
 from storage.store import Store
 from storage.writers import as_csv
@@ -28,16 +28,17 @@ def forecasts(store: Store, job: str, as_of: date | None) -> dict[str, Any]:
 
 
 def classify(store: Store, job: str, sources: Sequence[str], options: Mapping[str, Any]) -> dict[str, Any]:
-    """Predict for every document in `sources`, and store the predictions that are the job's first for one."""
+    """Predict for every input in `sources`, and store the predictions that are the job's first for one."""
     champion = store.version(job)
     problem = problem_of(champion.kind)
     problem.check_use(champion, "predict")
-    inputs, column = read_inputs(sources, read_options(options))
-    decided, _ = problem.predict(store, champion, inputs[column].tolist(), probabilities=False, explain=False)
-    new = problem.keep_predictions(store, champion, inputs, column, decided)
+    with ExitStack() as scratch:
+        inputs = problem.read_inputs(sources, read_options(options), scratch)
+        decided, _ = problem.predict(store, champion, inputs, probabilities=False, explain=False)
+        new = problem.keep_predictions(store, champion, inputs, decided)
     path = store.reports / job / "predictions.csv"
-    write_changed(path, as_csv(beside(inputs, decided)).encode())
-    return {"predictions": str(path), "predicted": len(inputs), "newly_predicted": new}
+    write_changed(path, as_csv(beside(inputs.rows, decided)).encode())
+    return {"predictions": str(path), "predicted": len(decided), "newly_predicted": new}
 
 
 def missed_days(store: Store, job: str, nights: Sequence[date], as_of: date | None) -> list[date]:

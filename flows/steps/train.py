@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import math
 import time
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -29,7 +30,7 @@ from storage.rows import Fingerprints
 from storage.store import Location, Store
 
 log = logging.getLogger("vigil")
-PACKAGES = ("flows", "graphs", "sequence", "storage")
+PACKAGES = ("flows", "graphs", "sequence", "storage", "vision")
 
 
 def train(
@@ -117,10 +118,25 @@ def carry_out(
     check_workers(workers, task)
     started = time.perf_counter()
     outcome = workers.fit(partial(_learn, task), task.device if task.neural else "cpu")
+    version = store_version(task, outcome, started, nightly=nightly, drift=drift)
+    for refit in (False, True):
+        task.checkpoint(refit).drop()
+    return version
+
+
+def store_version(
+    task: Task,
+    outcome: Outcome,
+    started: float,
+    *,
+    nightly: bool = False,
+    drift: dict[str, Any] | None = None,
+) -> ModelVersion:
+    """Write what was made since `started`, by `time.perf_counter`, and put it before the gate."""
     notes = list(outcome.notes)
     if task.parent:
         notes.append(f"It started from the weights of {task.parent}.")
-    if any("cut" in point for point in outcome.details["curve"]):
+    if any("cut" in point for point in outcome.details["curve"]) and math.isfinite(task.time_limit):
         notes.append(f"The time limit of {task.time_limit:g} s ended the fit, with the best weights so far.")
     circumstances = {
         "gate": asdict(task.gate),
@@ -150,10 +166,7 @@ def carry_out(
     if outcome.predictions is not None:
         rows = outcome.predictions.assign(run=version.run).to_dict("records")
         task.store.table("predictions").append(rows)
-    version = _enter(task, version, outcome, nightly)
-    for refit in (False, True):
-        task.checkpoint(refit).drop()
-    return version
+    return _enter(task, version, outcome, nightly)
 
 
 def _learn(task: Task, workers: Workers, device: str) -> Outcome:

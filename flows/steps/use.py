@@ -3,14 +3,13 @@
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import ExitStack
 
 import pandas as pd
 
 from flows.problems import problem_of
 from flows.steps.arguments import Day, File, optional_day, parse_levels, read_options
 from storage.errors import InputError
-from storage.readers.options import ReadOptions
-from storage.readers.sources import read_inputs, text_column
 from storage.records import ModelVersion
 from storage.rows import Rows
 from storage.store import Location, Store
@@ -32,9 +31,9 @@ def predict(
 ) -> pd.DataFrame:
     """A row for each input, in order: its own columns, then `prediction` and `confidence`.
 
-    `probabilities` adds `p_CLASS` for every class. `explain` adds the words that spoke most for each
-    decision, and writes a page that marks them. `unlabelled` takes as inputs the rows of the job's
-    dataset that have no label.
+    `probabilities` adds `p_CLASS` for every class. `explain` writes a page that marks the words or
+    places that spoke for each decision, and adds the words. `unlabelled` takes as inputs the rows
+    of the job's dataset that have no label.
     """
     home, given = Store(store), read_options(options)
     version = home.version(job)
@@ -43,12 +42,17 @@ def predict(
     check_out(out)
     if bool(inputs) + (text is not None) + unlabelled != 1:
         raise InputError("Give one of these: files to predict for, --text, or --unlabelled.")
-    rows, column = (_unlabelled(home, version), "text") if unlabelled else _documents(inputs, text, given)
-    documents = rows[column].astype("str").fillna("").tolist()
-    decided, explained = problem.predict(
-        home, version, documents, probabilities=probabilities, explain=explain
-    )
-    rows = beside(rows, decided)
+    with ExitStack() as scratch:
+        if text is not None:
+            asked = problem.typed_inputs([text] if isinstance(text, str) else text)
+        elif unlabelled:
+            asked = problem.held_inputs(home, _unlabelled(home, version))
+        else:
+            asked = problem.read_inputs(_sources(inputs), given, scratch)
+        decided, explained = problem.predict(
+            home, version, asked, probabilities=probabilities, explain=explain
+        )
+    rows = beside(asked.rows, decided)
     write_rows(rows, out)
     if explained:
         from flows.reports.pages import write_page
@@ -56,11 +60,12 @@ def predict(
         content = {
             "job": version.name,
             "version": version.number,
+            "kind": version.kind,
             "rows": len(rows),
             "explanations": explained,
         }
         page = write_page("explained", content, home.reports / version.name / "explained.html")
-        log.info("The words are marked in %s", page["report"])
+        log.info("The decisions are explained in %s", page["report"])
     return rows
 
 
@@ -75,23 +80,16 @@ def _unlabelled(store: Store, version: ModelVersion) -> pd.DataFrame:
     dataset = store.dataset(version.dataset)
     rows = Rows.of(store.root, dataset).read()
     if rows["label"].notna().all():
-        raise InputError(f"Every row of {dataset} has a label. Give files to predict for, or --text.")
+        raise InputError(f"Every row of {dataset} has a label. Give files to predict for.")
     return rows[rows["label"].isna()].drop(columns=["label", "split"]).reset_index(drop=True)
 
 
-def _documents(
-    inputs: Sequence[File | pd.DataFrame], text: str | Sequence[str] | None, options: ReadOptions
-) -> tuple[pd.DataFrame, str]:
-    if text is not None:
-        typed = [text] if isinstance(text, str) else text
-        return pd.DataFrame(
-            {"text": pd.Series([one.encode(errors="replace").decode() for one in typed], dtype="str")}
-        ), "text"
+def _sources(inputs: Sequence[File | pd.DataFrame]) -> list[str] | pd.DataFrame:
     if not any(isinstance(one, pd.DataFrame) for one in inputs):
-        return read_inputs([os.fspath(one) for one in inputs], options)
+        return [os.fspath(one) for one in inputs]
     if len(inputs) > 1:
         raise InputError("A pandas frame must be the only input. Join several with pandas.concat.")
-    return inputs[0], text_column(inputs[0], options)
+    return inputs[0]
 
 
 def _free(name: str, taken: Sequence[str]) -> str:

@@ -15,7 +15,7 @@ class FitConfig:
     learning_rate: float = 0.003  # the peak, under a one-cycle schedule
     weight_decay: float = 0.01
     optimizer: Literal["adamw", "adam"] = "adamw"  # adam adds the decay to the gradient
-    schedule: Literal["one-cycle", "constant"] = "one-cycle"
+    schedule: Literal["one-cycle", "constant", "plateau"] = "one-cycle"
     patience: int = 6  # epochs without a better validation loss before stopping
 
     def __post_init__(self) -> None:

@@ -1,6 +1,7 @@
 """Where a network runs."""
 
 import re
+from contextlib import AbstractContextManager
 
 import torch
 
@@ -17,3 +18,12 @@ def pick_device(name: str = "auto") -> torch.device:
     if index >= gpus:
         raise ValueError(f"Device {name!r} was asked for, but PyTorch sees {gpus} GPUs. Choose auto or cpu.")
     return torch.device("cuda", index)
+
+
+def fast_numbers(device: torch.device, wanted: bool = True) -> AbstractContextManager[object]:
+    """Multiply in bfloat16 where the processor does so natively. Elsewhere that would be slower."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and native)

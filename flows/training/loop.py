@@ -23,6 +23,7 @@ from flows.training.state import Checkpoint, State
 
 log = logging.getLogger("vigil")
 WARM_UP = 0.15  # share of a one-cycle schedule over which the rate rises
+PLATEAU, CUT = 10, 0.1  # under that schedule, so many epochs without a gain multiply the rate by so much
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +162,11 @@ class _Fit(LightningModule):
         self.job.state.restore(optimizer)
         if config.schedule == "constant":
             return optimizer
+        if config.schedule == "plateau":
+            cuts = torch.optim.lr_scheduler.LambdaLR(
+                optimizer, lambda _: _after_plateaus(self.job.state.curve)
+            )
+            return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cuts, "interval": "step"}}
         taken, steps = batches.done * len(batches), self.job.epochs * len(batches)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _one_cycle(taken + step, steps))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
@@ -194,6 +200,16 @@ class _Fit(LightningModule):
         scores = ", ".join(f"{name.replace('_', ' ')} {value:.4f}" for name, value in point.items())
         log.info("%s: epoch %d of %d, %s", job.title, len(job.state.curve), job.epochs, scores)
         self.trainer.should_stop = cut or self.finished
+
+
+def _after_plateaus(curve: Sequence[dict[str, Any]]) -> float:
+    """The share of the first rate. It is read from the curve, so a resumed fit finds the same."""
+    share, best, waited = 1.0, math.inf, 0
+    for loss in (point.get("valid_loss", point["train_loss"]) for point in curve):
+        best, waited = (loss, 0) if loss < best else (best, waited + 1)
+        if waited == PLATEAU:
+            share, waited = share * CUT, 0
+    return share
 
 
 def _one_cycle(step: int, steps: int) -> float:

@@ -83,14 +83,18 @@ def readable(name: str) -> Iterator[None]:
         ) from None
 
 
-def read_text(name: str, path: Path, options: ReadOptions) -> str:
+def read_bytes(name: str, path: Path) -> bytearray:
     check_size(name, path.stat().st_size, "bytes")
     data = bytearray()
     with readable(name), COMPRESSIONS.get(path.suffix.lower(), open)(path, "rb") as file:
         while block := file.read(2**18):
             data += block
             check_size(name, len(data), "bytes")
-    encoding = options.encoding or "UTF-8"
+    return data
+
+
+def read_text(name: str, path: Path, options: ReadOptions) -> str:
+    data, encoding = read_bytes(name, path), options.encoding or "UTF-8"
     try:
         text = data.decode(encoding).removeprefix("\ufeff")
     except LookupError:

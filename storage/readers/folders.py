@@ -8,21 +8,21 @@ from urllib.parse import unquote
 import pandas as pd
 
 from storage.errors import InputError
+from storage.readers.classes import classes_of
 from storage.readers.files import TABLES, endings, is_table, read_file, read_text
 from storage.readers.limits import check_size
-from storage.readers.names import SPLITS, split_named
+from storage.readers.names import SPLITS
 from storage.readers.options import ReadOptions
 from storage.readers.table import Table, count, from_frame, listing
 
 CLUTTER = re.compile(r"(\.|~\$|__MACOSX$|_SUCCESS$|Thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 ABOUT = re.compile(r"(readme|licen[cs]e|copying)(\.txt|\.md)?", re.IGNORECASE)
 DOCUMENTS = re.compile(r"(\.(txt|text|md|eml|train|valid|test|[0-9a-f]*[0-9][0-9a-f]*))?")  # by ending
-UNLABELLED = {"unsup", "unlabelled", "unlabeled"}
 
 
 def read_folder(name: str, root: Path, options: ReadOptions, *, labelled: bool) -> Iterator[Table]:
     """Its tables, or its documents as one table, whichever it has more of."""
-    files = _walk(name, root)
+    files = walk(name, root)
     content = [file for file in files if not ABOUT.fullmatch(file.name)]
     tables = [file for file in content if endings(file)[1] in TABLES]
     plain = [file for file in content if DOCUMENTS.fullmatch(endings(file)[1])]
@@ -36,7 +36,9 @@ def read_folder(name: str, root: Path, options: ReadOptions, *, labelled: bool) 
         raise InputError(f"{name} holds no tables and no .txt documents. Check the path.")
 
     if len(plain) > len(tables):
-        columns = _classes(name, plain) if labelled else {"file": plain}
+        columns = classes_of(name, plain, depth=1) if labelled else {"file": plain}
+        if not columns["file"]:
+            raise InputError(f"{name}: its documents have no labels. Put them in a folder for each class.")
         used = columns.pop("file")
         check_size(name, sum((root / file).stat().st_size for file in used), "bytes")
         texts = [read_text(f"{name}/{file}", root / file, options) for file in used]
@@ -64,7 +66,7 @@ def _read_member(name: str, root: Path, file: Path, options: ReadOptions) -> Tab
     return table
 
 
-def _walk(name: str, root: Path) -> list[Path]:
+def walk(name: str, root: Path) -> list[Path]:
     """Every file below `root`, relative to it and in order of name, less what systems leave about."""
     files: list[Path] = []
     folders, seen = [root], {root.resolve()}
@@ -79,33 +81,3 @@ def _walk(name: str, root: Path) -> list[Path]:
                 folders.append(path)
         check_size(name, len(files), "files")
     return sorted(files)
-
-
-def _classes(name: str, files: list[Path]) -> dict[str, list]:
-    """The label and split of each file that lies in CLASS/, SPLIT/CLASS/ or CLASS/SPLIT/."""
-    places = {file: file.parent.parts for file in files if file.parent.parts}
-    while len(tops := {parts[0] for parts in places.values()}) == 1:  # a folder that only wraps the rest
-        places = {file: parts[1:] for file, parts in places.items() if parts[1:]}
-    splits = {top: split_named(top) for top in tops}
-    if "train" in splits.values() and any(len(parts) > 1 for parts in places.values()):
-        rows = [(file, parts[1], splits[parts[0]]) for file, parts in places.items() if parts[1:]]
-        if strays := [top for top in sorted(tops) if not splits[top]]:
-            raise InputError(
-                f"{name}: {listing(strays)} beside the training folder is not a split. "
-                "Name it train, valid or test, or move it."
-            )
-        sorted_by_class = {split for _, _, split in rows}
-        rows += [
-            (file, "unlabelled", splits[parts[0]])
-            for file, parts in places.items()
-            if splits[parts[0]] not in sorted_by_class
-        ]
-    else:
-        rows = [(file, parts[0], SPLITS.get("".join(parts[1:2]).lower())) for file, parts in places.items()]
-    if not rows:
-        raise InputError(f"{name}: its documents have no labels. Put them in a folder for each class.")
-    return {
-        "file": [file for file, _, _ in rows],
-        "label": [None if label.lower() in UNLABELLED else label for _, label, _ in rows],
-        "split": [split for _, _, split in rows],
-    }

@@ -7,6 +7,7 @@ LIMITS = {
     "files": 500_000,  # in one folder or archive
     "rows": 5_000_000,  # in all sources together
     "characters": 5_000_000,  # in one document
+    "pixels": 80_000_000,  # in one image
 }
 
 

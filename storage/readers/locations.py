@@ -6,6 +6,7 @@ import shutil
 import tarfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 from tempfile import TemporaryDirectory
 from typing import IO
@@ -27,33 +28,65 @@ ARCHIVES = (".zip", ".tar", ".tgz", ".tar.gz", ".tar.bz2", ".tar.xz")
 TIMEOUT = 60  # seconds that a server may stay silent
 
 
-def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> Iterator[Table]:
-    """Without `labelled`, plain text and folders are documents to predict for."""
+@dataclass
+class Place:
+    """A source on this machine's disk."""
+
+    name: str  # as messages call it
+    path: Path
+    copied: bool = False  # it was downloaded or unpacked, so nothing beside it is the user's
+    _table: Table | None = None
+
+    def table(self, options: ReadOptions, lines: bool = False) -> Table:
+        """A file is read once, though it is first asked whether it names images."""
+        self._table = self._table or read_file(self.name, self.path, options, lines=lines)
+        return self._table
+
+
+def locate(source: str, scratch: ExitStack) -> Place | None:
+    """Download and unpack a source, into a folder that lasts as long as `scratch`. None for SCHEME:NAME."""
     name, path = redacted(source), Path(os.path.expanduser(source))  # noqa: PTH111 (never raises)
-    scheme, colon, rest = source.partition(":")
+    scheme, colon, _ = source.partition(":")
     if is_yahoo(source):
         raise InputError(f"{source} holds prices, not documents. Ingest it, then use `vigil forecast`.")
     if colon and scheme.lower() in SCHEMES:
+        return None
+    if copied := scheme.lower() in ("http", "https") and bool(colon):
+        path = _download(name, source, new_folder(scratch))
+    elif not source or not os.path.exists(path):  # noqa: PTH110 (nor for a name that is too long)
+        forms = ", ".join(f"{scheme}:NAME" for scheme in (*SCHEMES, "yahoo"))
+        raise InputError(
+            f"{name or repr('')} does not exist. Give a file, a folder, an http(s) URL or {forms}."
+        )
+    with readable(name):  # only now: a failed download may pass, where damage will not
+        if not (path.is_file() and path.name.lower().endswith(ARCHIVES)):
+            return Place(name.rstrip("/") or name, path, copied)
+        members = _unpack(name, path, folder := new_folder(scratch))
+    if len(members) == 1:
+        return Place(f"{name}/{members[0]}", folder / members[0], copied=True)
+    return Place(name, folder, copied=True)
+
+
+def new_folder(scratch: ExitStack) -> Path:
+    return Path(scratch.enter_context(TemporaryDirectory(prefix="vigil-")))
+
+
+def tables_in(source: str, place: Place | None, options: ReadOptions, labelled: bool) -> Iterator[Table]:
+    """Without `labelled`, plain text and folders are documents to predict for."""
+    if place is None:
+        scheme, _, rest = source.partition(":")
         yield from SCHEMES[scheme.lower()](rest, options)
         return
-    with TemporaryDirectory(prefix="vigil-") as scratch, ExitStack() as stack:
-        if scheme.lower() in ("http", "https") and colon:
-            path = _download(name, source, Path(scratch))
-        elif not source or not os.path.exists(path):  # noqa: PTH110 (nor for a name that is too long)
-            forms = ", ".join(f"{scheme}:NAME" for scheme in (*SCHEMES, "yahoo"))
-            raise InputError(
-                f"{name or repr('')} does not exist. Give a file, a folder, an http(s) URL or {forms}."
-            )
-        stack.enter_context(readable(name))  # only now: a failed download may pass, where damage will not
-        if path.is_file() and path.name.lower().endswith(ARCHIVES):
-            members = _unpack(name, path, folder := Path(scratch, "unpacked"))
-            name, path = (
-                (f"{name}/{members[0]}", folder / members[0]) if len(members) == 1 else (name, folder)
-            )
-        if path.is_dir():
-            yield from read_folder(name.rstrip("/"), path, options, labelled=labelled)
+    with readable(place.name):
+        if place.path.is_dir():
+            yield from read_folder(place.name, place.path, options, labelled=labelled)
         else:
-            yield read_file(name, path, options, lines=not labelled)
+            yield place.table(options, lines=not labelled)
+
+
+def tables_at(source: str, options: ReadOptions, *, labelled: bool = True) -> Iterator[Table]:
+    with ExitStack() as scratch:
+        yield from tables_in(source, locate(source, scratch), options, labelled)
 
 
 def relative_to(source: str, folder: Path) -> str:
@@ -100,7 +133,6 @@ def _download(name: str, url: str, folder: Path) -> Path:
 
 def _unpack(name: str, archive: Path, folder: Path) -> list[Path]:
     """Write out the archive's regular files. Links are never made, so nothing can land outside `folder`."""
-    folder.mkdir()
     members = []
     for member, content in _members(name, archive):
         place = PureWindowsPath(member)  # this flavour knows both kinds of slash, and drives

@@ -14,7 +14,16 @@ ALIASES = {
         "utterance abstract article texts",
         "description headline title",
     ),
-    "label": ("label", "labels class category target sentiment topic intent polarity"),
+    "image": (
+        "image",
+        "file filename filepath path imagefile imagename imagepath imageid img imgname imgpath imgid "
+        "picture photo",
+    ),
+    "label": (
+        "label",
+        "labels class category target sentiment topic intent polarity",
+        "classname dx diagnosis species breed",
+    ),
     "split": ("split",),
     "date": ("date", "datetime timestamp tradedate datum data fecha", "day time"),
     "ticker": ("ticker", "symbol", "stock code", "name"),

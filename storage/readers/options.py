@@ -7,9 +7,12 @@ from dataclasses import dataclass
 class ReadOptions:
     """Each field is the flag of the same name. Whatever is left out is inferred."""
 
-    kind: str | None = None  # "text" or "prices"
+    kind: str | None = None  # "text", "prices" or "images"
     text_column: str | None = None
+    image_column: str | None = None
     label_column: str | None = None
+    split_column: str | None = None  # "none" ignores the splits that the sources give
+    class_depth: str | None = None  # how many levels of folders make up an image's class
     date_column: str | None = None
     ticker_column: str | None = None
     close_column: str | None = None

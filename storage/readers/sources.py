@@ -3,15 +3,19 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from types import ModuleType
 
 import pandas as pd
 
 from storage.errors import InputError, unknown
 from storage.readers import prices, text
+from storage.readers.images import columns as images
+from storage.readers.images.sets import image_tables, images_in_frame
 from storage.readers.limits import check_size
-from storage.readers.locations import redacted, tables_at
+from storage.readers.locations import locate, redacted, tables_in
 from storage.readers.options import ReadOptions
 from storage.readers.table import Table, count, from_frame
 from storage.readers.yahoo.client import no_bars
@@ -19,7 +23,7 @@ from storage.readers.yahoo.symbols import is_yahoo, symbols_in
 from storage.readers.yahoo.update import first_day, update
 
 # A kind is a module with COLUMNS, recognises, find_columns, read_rows and finish, and a line here.
-KINDS: dict[str, ModuleType] = {"text": text, "prices": prices}
+KINDS: dict[str, ModuleType] = {"text": text, "prices": prices, "images": images}
 
 
 @dataclass
@@ -32,14 +36,24 @@ class Reading:
     append: bool = False  # the rows add to those held, and replace any of the same ticker and date
     whole: list[str] = field(default_factory=list)  # tickers fetched whole: their held rows must go first
     failed: list[str] = field(default_factory=list)  # a message for each ticker that a fault kept back
+    files: dict[str, Path] = field(default_factory=dict)  # to be stored as blobs, by their SHA-256
 
 
-def read_sources(sources: Sequence[str], options: ReadOptions, held: pd.DataFrame | None = None) -> Reading:
-    """Read sources of one kind as one set of rows. Yahoo is asked only for what `held` lacks."""
+def read_sources(
+    sources: Sequence[str],
+    options: ReadOptions,
+    held: pd.DataFrame | None = None,
+    scratch: ExitStack | None = None,
+) -> Reading:
+    """Read sources of one kind as one set of rows. Yahoo is asked only for what `held` lacks.
+
+    Rows of images have a path under `image`. One that was downloaded or unpacked lasts as long as `scratch`.
+    """
     sources = list(map(str, sources))
     if any(map(is_yahoo, sources)):
         return _read_with_yahoo(sources, options, held)
-    reading = _read(_tables(sources, options, labelled=True), options)
+    with ExitStack() as own:
+        reading = _read(_tables(sources, options, scratch or own, labelled=True), options)
     if options.since is not None:
         reading.notes.append("Ignored --since, which applies only to Yahoo.")
     return reading
@@ -47,12 +61,14 @@ def read_sources(sources: Sequence[str], options: ReadOptions, held: pd.DataFram
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Reading:
     """Read a pandas frame as `read_sources` would read it from a file."""
-    return _read([from_frame("the data frame", frame)], options)
+    table = from_frame("the data frame", frame)
+    return _read([images_in_frame(table, options) or table], options)
 
 
 def read_inputs(sources: Sequence[str], options: ReadOptions) -> tuple[pd.DataFrame, str]:
     """Documents to predict for, in order and with their own columns, and the name of the text column."""
-    tables = _tables(sources, options, labelled=False)
+    with ExitStack() as scratch:
+        tables = _tables(sources, replace(options, kind="text"), scratch, labelled=False)
     columns = [text.find_text(table, options) for table in tables]
     frames = []
     for table, column in zip(tables, columns, strict=True):
@@ -63,6 +79,19 @@ def read_inputs(sources: Sequence[str], options: ReadOptions) -> tuple[pd.DataFr
         table.frame[column] = text.read_documents(table, column)
         frames.append(table.frame.rename(columns={column: columns[0]}))
     return pd.concat(frames, ignore_index=True), columns[0]
+
+
+def read_image_inputs(
+    sources: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
+) -> tuple[pd.DataFrame, list[tuple[str, Path | None]]]:
+    """Images to predict for, in order and with their own columns, and their names and paths, where found."""
+    options = replace(options, kind="images")
+    if isinstance(sources, pd.DataFrame):
+        table = images_in_frame(from_frame("the data frame", sources), options, labelled=False)
+        return sources, images.paths(table)
+    tables = _tables(sources, options, scratch, labelled=False)
+    frame = pd.concat([table.frame for table in tables], ignore_index=True)
+    return frame, [path for table in tables for path in images.paths(table)]
 
 
 def text_column(frame: pd.DataFrame, options: ReadOptions) -> str:
@@ -80,7 +109,7 @@ def _read_with_yahoo(sources: list[str], options: ReadOptions, held: pd.DataFram
     files = [source for source in sources if not is_yahoo(source)]
     filed = Reading("prices", no_bars(), [])
     if files:
-        filed = _read(_tables(files, options, labelled=True), options)
+        filed = read_sources(files, replace(options, since=None))
     if filed.kind != "prices":
         raise InputError(
             f"A dataset is of one kind: Yahoo gives prices but {redacted(files[0])} holds {filed.kind}. "
@@ -93,14 +122,21 @@ def _read_with_yahoo(sources: list[str], options: ReadOptions, held: pd.DataFram
     return replace(filed, rows=new.rows, notes=notes, append=True, whole=new.whole, failed=new.failed)
 
 
-def _tables(sources: Sequence[str], options: ReadOptions, *, labelled: bool) -> list[Table]:
+def _tables(
+    sources: Sequence[str], options: ReadOptions, scratch: ExitStack, *, labelled: bool
+) -> list[Table]:
     if not sources:
         raise InputError("There is nothing to read. Give a file, a folder or a URL.")
+    places = [locate(str(source), scratch) for source in sources]
+    plain = (
+        table
+        for source, place in zip(sources, places, strict=True)
+        for table in tables_in(str(source), place, options, labelled)
+    )
     tables, rows = [], 0
-    for source in sources:
-        for table in tables_at(str(source), options, labelled=labelled):
-            check_size("The input", rows := rows + len(table.frame), "rows")
-            tables.append(table)
+    for table in image_tables(places, options, scratch, labelled) or plain:
+        check_size("The input", rows := rows + len(table.frame), "rows")
+        tables.append(table)
     _require_rows(tables)
     return tables
 
@@ -157,6 +193,8 @@ def _kind(tables: list[Table], options: ReadOptions) -> str:
         if options.kind not in KINDS:
             raise unknown("--kind", options.kind, KINDS)
         return options.kind
+    if all(map(images.recognises, tables)):
+        return "images"
     if options.text_column or options.label_column:
         return "text"
     if options.close_column or options.ticker_column or options.ticker:

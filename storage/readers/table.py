@@ -24,6 +24,7 @@ class Table:
     stem: str = "series"  # the file's name without its endings
     split: str | None = None  # the split that its name or folder suggests
     decimal: str | None = "."  # the mark to assume where the numbers do not show it
+    images: pd.DataFrame | None = None  # the `file` that each row names, and the `path` where it lies
 
     def __post_init__(self) -> None:
         check_size(self.name, len(self.frame), "rows")
@@ -60,7 +61,7 @@ class Table:
             return self.named(given, f"--{role}-column")
         found = columns_for(role, self.frame.columns.difference(list(filter(None, taken)), sort=False))
         if len(found) > 1:
-            flagged = role in ("text", "label", "date", "ticker", "close")
+            flagged = role in ("text", "image", "label", "split", "date", "ticker", "close")
             remedy = f"Pass --{role}-column." if flagged else "Rename or remove one."
             raise InputError(f"{self.name}: the {role} could be in {listing(found)}. {remedy}")
         return found[0] if found else None

@@ -3,11 +3,11 @@
 import pandas as pd
 
 from storage.errors import InputError
-from storage.readers.dates import read_dates
+from storage.readers import labels
 from storage.readers.limits import check_size
-from storage.readers.names import SPLITS, columns_for, key
+from storage.readers.names import columns_for, key
 from storage.readers.options import ReadOptions
-from storage.readers.table import Table, count, listing
+from storage.readers.table import Table
 
 COLUMNS = ["text", "label", "split", "date"]
 
@@ -36,21 +36,12 @@ def find_text(table: Table, options: ReadOptions) -> str:
 
 def find_columns(table: Table, options: ReadOptions) -> dict[str, str | None]:
     text = find_text(table, options)
-    label = table.find("label", options.label_column, [text])
-    split = table.find("split", None, [text, label])
-    dated = options.date_column or any(key(column) == "date" for column in table.frame.columns)
-    date = table.find("date", options.date_column, [text, label]) if dated else None
-    if label is None:
-        known = {"id", *(key(name or "") for name in (text, split, date, options.id, options.group))}
-        left = [column for column in table.frame.columns if key(column) not in known]
-        values = table.words(left[0]) if len(left) == 1 else None
-        if values is None or values.nunique() == values.count() or (values == left[0]).any():
-            raise table.lacks("label")
-        label = left[0]
-        table.note(f"took {label!r} as the label; --label-column chooses another.")
-    if label == text:
+    columns = labels.find_columns(table, options, text)
+    if columns["label"] is None:
+        raise table.lacks("label")
+    if columns["label"] == text:
         raise InputError(f"{table.name}: {text!r} cannot be both --text-column and --label-column.")
-    return {"text": text, "label": label, "split": split, "date": date}
+    return {"text": text, **columns}
 
 
 def read_documents(table: Table, column: str) -> pd.Series:
@@ -62,35 +53,8 @@ def read_documents(table: Table, column: str) -> pd.Series:
 
 
 def read_rows(table: Table, columns: dict[str, str], options: ReadOptions) -> pd.DataFrame:
-    labels = table.words(columns["label"])
-    table.refuse(
-        labels.str.fullmatch(r'\[(?:".*"|\d+, .*)\]'), columns["label"], "is a list. Give each row one label."
-    )
-    splits = pd.Series(table.split, index=labels.index, dtype="str")
-    if "split" in columns and (written := table.words(columns["split"])).notna().any():
-        splits = written.str.lower().map(SPLITS).astype("str")
-        table.refuse(
-            written.notna() & splits.isna(),
-            columns["split"],
-            "is not a split. Write train, valid or test, leave it empty, or rename the column.",
-        )
-    elif table.split:
-        table.note(f"its name puts its rows in the {table.split} split.")
-    rows = pd.DataFrame({"text": read_documents(table, columns["text"]), "label": labels, "split": splits})
-    if "date" in columns:
-        rows["date"] = read_dates(table, columns["date"], options)
-    return rows
+    return labels.read_rows(table, columns, options).assign(text=read_documents(table, columns["text"]))
 
 
 def finish(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
-    """Count what looks wrong in the rows of all sources together."""
-    oddities = {"no label": rows["label"].isna(), "empty text": rows["text"].str.strip() == ""}
-    if "date" in rows:
-        oddities["no date"] = rows["date"].isna()
-    notes = [f"Kept {count(odd.sum(), 'row')} with {what}." for what, odd in oddities.items() if odd.any()]
-    labels = pd.Series(rows["label"].dropna().unique(), dtype="str")
-    folded = labels.str.normalize("NFKC").str.lower().str.rstrip(".")
-    if folded.duplicated().any():
-        alike = labels[folded == folded[folded.duplicated()].iloc[0]]
-        notes.append(f"The labels {listing(alike)} look alike, but count as different classes.")
-    return rows, notes
+    return rows, labels.oddities(rows, {"empty text": rows["text"].str.strip() == ""})

@@ -7,6 +7,8 @@ from flows.problems.settings import Model
 from flows.training.config import FitConfig
 from sequence.forecasting.config import BOOK_METHODS, BookConfig, LSTAGANConfig, check_horizon
 
+HEADLINE = "pinball_bp"
+
 
 @dataclass(frozen=True, kw_only=True)
 class PriceSettings:

@@ -101,6 +101,7 @@ class PriceProblem(Problem):
 
     def replay(
         self,
+        store: Store,
         version: ModelVersion,
         blobs: Mapping[str, Arrays],
         rows: pd.DataFrame,

@@ -10,9 +10,10 @@ import numpy as np
 import torch
 from torch.nn.functional import cross_entropy
 
+from flows.problems.classifier.examples import Examples
 from flows.problems.task import Task
 from flows.problems.text.encoder import Encoder
-from flows.problems.text.member import Examples, TextModel
+from flows.problems.text.member import TextModel
 from flows.problems.text.models import AggnnSettings
 from flows.problems.text.network import Network
 from flows.problems.text.prepare import choose_recipe, prepare_graphs
@@ -48,7 +49,7 @@ class GraphMember(TextModel):
         else:
             source, note = find_source(settings, device)
             vectors, notes = (WordVectors(lambda: source) if source else None), [note]
-        recipe = choose_recipe(task, examples.texts(examples.learn))
+        recipe = choose_recipe(task, examples.inputs(examples.learn))
         # From here on the network is shown only the rows that it may learn from or be checked against.
         shown = np.union1d(examples.learn, examples.check)
         graphs, targets = prepare_graphs(task, recipe).take(shown), torch.from_numpy(examples.targets[shown])
@@ -61,7 +62,7 @@ class GraphMember(TextModel):
         if task.parent:
             earlier = trial or cls.load(settings, task.store.blobs.by_role(task.parent.blobs), "trial/aggnn")
             network.inherit(earlier.network)
-        collate = network.collate(examples.texts(shown), graphs)
+        collate = network.collate(examples.inputs(shown), graphs)
         loss = partial(cross_entropy, label_smoothing=settings.label_smoothing)
 
         def validate() -> dict[str, float]:

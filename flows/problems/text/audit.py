@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from flows.problems.classification import decide
-from flows.problems.labelled import plain
-from flows.problems.text.blend import weigh
+from flows.problems.classifier.classification import decide
+from flows.problems.classifier.examples import Examples
+from flows.problems.classifier.splits import plain
+from flows.problems.classifier.weighing import weigh
 from flows.problems.text.linear import LinearMember, both_sides, fit_svm
-from flows.problems.text.member import Examples
 
 FOLDS = 3
 MOST_ROWS = 20_000  # training rows checked for wrong labels
@@ -19,7 +19,7 @@ SURE = 0.9  # a confidence in another class that makes a label suspect
 def suspects(examples: Examples, linear: LinearMember, weight: float, seed: int) -> pd.DataFrame:
     """Training rows that a linear model, fitted without them, puts firmly in another class."""
     places = np.random.default_rng(seed).permutation(examples.learn)[:MOST_ROWS]
-    features, targets = linear.features(examples.texts(places)), examples.targets[places]
+    features, targets = linear.features(examples.inputs(places)), examples.targets[places]
     found = [decide(np.empty((0, 1)), []).assign(row=places[:0])]
     for fold in range(FOLDS):
         left_out = np.arange(len(places)) % FOLDS == fold

@@ -7,36 +7,17 @@ import numpy as np
 import pandas as pd
 
 from flows.problems.base import drift_measure
+from flows.problems.classifier.drift import LEAST_ROWS, label_drift
 from graphs.tokens import tokenize
 
-LEAST_ROWS = 20
 SAMPLE = 20_000  # documents
-LABEL_SHIFT = 0.1  # the share of labels that would have to change to match the old mixture
 NEW_WORDS = 0.05  # the share of words never seen, above the usual one
-DRAWS = 1_000
 
 
 def drift(old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
-    measures = {"labels": _labels(old["label"].dropna(), new["label"].dropna())}
+    measures = {"labels": label_drift(old["label"].dropna(), new["label"].dropna())}
     measures["vocabulary"] = _vocabulary(old["text"].tail(SAMPLE), new["text"].tail(SAMPLE))
     return {name: measure for name, measure in measures.items() if measure}
-
-
-def _labels(old: pd.Series, new: pd.Series) -> dict[str, Any] | None:
-    """The total variation distance. Its limit is raised to what chance gives one time in a hundred."""
-    if len(new) < LEAST_ROWS or old.empty:
-        return None
-    shares = pd.DataFrame({"old": old.value_counts(normalize=True), "new": new.value_counts(normalize=True)})
-    shares, random = shares.fillna(0), np.random.default_rng(0)
-    first, second = (random.multinomial(len(side), shares["old"], DRAWS) / len(side) for side in (old, new))
-    chance = np.quantile(np.abs(first - second).sum(1) / 2, 0.99)
-    change = shares["new"] - shares["old"]
-    risen = change.idxmax()
-    says = (
-        f"{change.abs().sum() / 2:.0%} of the new labels would have to change to match the old mixture. "
-        f"{risen} rose most, from {shares['old'][risen]:.0%} to {shares['new'][risen]:.0%}."
-    )
-    return drift_measure(change.abs().sum() / 2, max(LABEL_SHIFT, chance), says)
 
 
 def _vocabulary(old: pd.Series, new: pd.Series) -> dict[str, Any] | None:

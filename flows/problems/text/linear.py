@@ -12,8 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.svm import LinearSVC
 
+from flows.problems.classifier.examples import Examples
 from flows.problems.task import Task
-from flows.problems.text.member import Examples, TextModel
+from flows.problems.text.member import TextModel
 from storage.blobs import Arrays, pack, unpack
 from storage.errors import InputError
 
@@ -64,7 +65,7 @@ class LinearMember(TextModel):
 
     @classmethod
     def fit(cls, task: Task, examples: Examples, trial: Any = None) -> Self:
-        if not _has_words(examples.texts(examples.learn)):
+        if not _has_words(examples.inputs(examples.learn)):
             raise InputError(
                 f"No training row of {task.dataset} holds a word. Ingest it again with --text-column."
             )
@@ -75,7 +76,7 @@ class LinearMember(TextModel):
         most = min(MOST_TERMS, MOST_WEIGHTS // len(examples.classes) // len(cls.views))
         vectorizers, blocks = [view.vectorizer(max_features=most) for view in cls.views], []
         for view, vectorizer in zip(cls.views, vectorizers, strict=True):
-            texts = view.read(examples.texts(examples.learn))
+            texts = view.read(examples.inputs(examples.learn))
             if not _has_words(texts):  # scikit-learn refuses an empty vocabulary
                 vectorizer.vocabulary = ["the"]
             blocks.append(view.weight * vectorizer.fit_transform(texts))

@@ -2,44 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 
+from flows.problems.classifier.examples import Examples
 from flows.problems.task import Task
 from storage.blobs import Arrays
 
 if TYPE_CHECKING:
     from flows.problems.text.encoder import Encoder
-
-
-@dataclass(frozen=True)
-class Examples:
-    """The rows of a task, and the places of those to learn from and to check against."""
-
-    rows: pd.DataFrame
-    learn: np.ndarray
-    check: np.ndarray
-
-    @cached_property
-    def classes(self) -> list[str]:
-        return sorted(set(self.rows["label"].iloc[self.learn]))
-
-    @cached_property
-    def targets(self) -> np.ndarray:
-        """Each row's place in `classes`, or -1."""
-        return pd.Index(self.classes).get_indexer(self.rows["label"])
-
-    @cached_property
-    def known(self) -> np.ndarray:
-        """The rows to check against whose class can be learned."""
-        return self.check[self.targets[self.check] >= 0]
-
-    def texts(self, places: np.ndarray) -> list[str]:
-        return self.rows["text"].iloc[places].tolist()
 
 
 class Member(ABC):

@@ -3,25 +3,16 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from flows.problems.settings import Model
+from flows.problems.settings import ClassifierSettings, Model
 from flows.training.config import FitConfig
 from graphs.config import AGGNNConfig
 
+HEADLINE = "accuracy"
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
 
 
 @dataclass(frozen=True, kw_only=True)
-class TextSettings:
-    refit: bool = True  # serve a fit that also learned from the validation rows
-    precision: float = 0.95  # the report says how many rows can be automated at this precision
-
-    def __post_init__(self) -> None:
-        if not 0 < self.precision <= 1:
-            raise ValueError(f"Got precision={self.precision}. Choose a share above 0, up to 1.")
-
-
-@dataclass(frozen=True, kw_only=True)
-class NetworkSettings(FitConfig, TextSettings):
+class NetworkSettings(FitConfig, ClassifierSettings):
     blend: bool = True  # with a linear model on TF-IDF, and one on the encoder's view of the opening
     opening: int = 64  # word pieces of each text that the encoder reads for the blend; 0 for none
     label_smoothing: float = 0.1
@@ -29,7 +20,7 @@ class NetworkSettings(FitConfig, TextSettings):
 
     def __post_init__(self) -> None:
         FitConfig.__post_init__(self)
-        TextSettings.__post_init__(self)
+        ClassifierSettings.__post_init__(self)
         if self.opening and not 8 <= self.opening <= 512:
             raise ValueError(f"Got opening={self.opening}. Choose from 8 to 512 word pieces, or 0.")
         if not 0 <= self.label_smoothing < 1:
@@ -102,6 +93,6 @@ MODELS = [
         name="tfidf",
         summary="TF-IDF of words and word pairs with a linear SVM.",
         code="flows.problems.text.linear:LinearMember",
-        settings=TextSettings,
+        settings=ClassifierSettings,
     ),
 ]

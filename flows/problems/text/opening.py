@@ -10,10 +10,11 @@ from typing import Any, Self
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
+from flows.problems.classifier.examples import Examples
 from flows.problems.task import Task
 from flows.problems.text.encoder import Encoder
 from flows.problems.text.linear import both_sides
-from flows.problems.text.member import Examples, Member
+from flows.problems.text.member import Member
 from flows.training.progress import progress
 from graphs.vectors import standardise
 from storage.blobs import Arrays, digest_of
@@ -38,8 +39,8 @@ class OpeningMember(Member):
     def learn(cls, task: Task, examples: Examples, encoder: Encoder) -> Self:
         member, learn = cls(lambda: encoder, task.settings.opening), _latest(examples)
         held = np.flatnonzero(examples.rows["label"].notna() & (examples.rows["split"] != "train"))
-        member._prepare(task, examples.texts(np.union1d(learn, held)))
-        vectors = member._vectors(examples.texts(learn))
+        member._prepare(task, examples.inputs(np.union1d(learn, held)))
+        vectors = member._vectors(examples.inputs(learn))
         member.fitted["centre"] = vectors.mean(0, np.float32)
         with warnings.catch_warnings(action="ignore"):  # on convergence, and on many classes of few rows
             model = LogisticRegression(C=LOOSENESS, class_weight="balanced", max_iter=300)

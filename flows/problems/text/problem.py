@@ -1,48 +1,50 @@
 """Text as a problem. Heavy imports wait until they are needed, so that an ingest starts at once."""
 
 from collections.abc import Mapping, Sequence
-from datetime import date, timedelta
-from typing import Any
+from contextlib import ExitStack
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from flows.problems import classification, labelled
-from flows.problems.base import Identity, Period, Problem, last_day
+from flows.problems import settings_of
+from flows.problems.base import Identity, Inputs, Period
+from flows.problems.classifier import classification, splits
+from flows.problems.classifier.problem import ClassifierProblem
+from flows.problems.classifier.stored import FitName
 from flows.problems.task import Outcome, Task
 from flows.training.progress import progress
 from storage.blobs import Arrays
-from storage.records import DatasetVersion, ModelVersion
+from storage.readers.options import ReadOptions
+from storage.readers.sources import read_inputs, text_column
+from storage.records import ModelVersion
 from storage.store import Store
+
+if TYPE_CHECKING:
+    from flows.problems.text.blend import Blend
 
 ILLUSTRATED = 20  # documents on a page of explanations
 
 
-class TextProblem(Problem):
-    kind = "text"
-    use = "predict"
-    replays = "predictions"
+class TextProblem(ClassifierProblem):
+    kind = column = "text"
+    noun = "texts"
+    baseline = "tfidf"
     gate_metrics = ("accuracy", "balanced_accuracy", "macro_f1")
 
     def merge(
         self, held: pd.DataFrame | None, incoming: pd.DataFrame, identity: Identity, append: bool
     ) -> tuple[pd.DataFrame, list[str]]:
-        return labelled.merge(held, incoming, "text", identity, append)
+        return splits.merge(held, incoming, "text", identity, append, _families)
 
-    def summarise(self, rows: pd.DataFrame) -> dict[str, Any]:
-        day = last_day(rows)
-        return {
-            "splits": {split: int((rows["split"] == split).sum()) for split in labelled.SPLITS},
-            "classes": rows["label"].value_counts().to_dict(),
-            "unlabelled": int(rows["label"].isna().sum()),
-            "last_day": day and str(day),
-        }
+    def among(self, rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
+        return _families(rows).isin(_families(others)).to_numpy()
 
-    def check(self, task: Task) -> None:
-        from flows.problems.text.train import checked_examples
+    def load(self, store: Store, version: ModelVersion, fit: FitName = "served") -> "Blend":
+        from flows.problems.text.blend import Blend
 
-        checked_examples(task)
+        return Blend.load(settings_of(version), store.blobs.by_role(version.blobs), fit)
 
     def train(self, task: Task) -> Outcome:
         from flows.problems.text.train import train
@@ -50,35 +52,41 @@ class TextProblem(Problem):
         return train(task)
 
     def report(self, store: Store, version: ModelVersion) -> dict[str, Any]:
-        from flows.problems.text.live import record
         from flows.problems.text.report import report
 
-        return {**report(store, version), "record": record(store, version)}
+        return report(store, version)
+
+    def read_inputs(
+        self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
+    ) -> Inputs:
+        if isinstance(given, pd.DataFrame):
+            return _documents(given, text_column(given, options))
+        return _documents(*read_inputs(given, options))
+
+    def typed_inputs(self, texts: Sequence[str]) -> Inputs:
+        whole = [text.encode(errors="replace").decode() for text in texts]
+        return _documents(pd.DataFrame({"text": whole}, dtype="str"), "text")
+
+    def held_inputs(self, store: Store, rows: pd.DataFrame) -> Inputs:
+        return _documents(rows, "text")
+
+    def as_held(self, inputs: Inputs) -> Sequence[str]:
+        return inputs.values
 
     def predict(
-        self,
-        store: Store,
-        version: ModelVersion,
-        inputs: Sequence[str],
-        *,
-        probabilities: bool,
-        explain: bool,
+        self, store: Store, version: ModelVersion, inputs: Inputs, *, probabilities: bool, explain: bool
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-        from flows.problems.text.stored import load
-
-        classifier = load(store, version)
-        chances = np.exp(classifier.log_probabilities(inputs))
-        rows = classification.decide(chances, classifier.classes)
-        if probabilities:
-            rows = rows.join(pd.DataFrame(chances, columns=[f"p_{name}" for name in classifier.classes]))
+        classifier, texts = self.load(store, version), inputs.values
+        chances = np.exp(classifier.log_probabilities(texts))
+        rows = classification.predictions(chances, classifier.classes, probabilities)
         if not explain:
             return rows, []
 
         from flows.problems.text import explain as explaining
 
         words, shown = [], []
-        with progress("Explaining", len(inputs)) as advance:
-            for at, text in enumerate(inputs):
+        with progress("Explaining", len(texts)) as advance:
+            for at, text in enumerate(texts):
                 found = (explaining.illustrate if at < ILLUSTRATED else explaining.explain)(classifier, text)
                 words.append(", ".join(word["word"] for word in found["words"]))
                 if at < ILLUSTRATED:
@@ -86,48 +94,14 @@ class TextProblem(Problem):
                 advance()
         return rows.assign(explanation=pd.Series(words, dtype="str")), shown
 
-    def keep_predictions(
-        self, store: Store, version: ModelVersion, inputs: pd.DataFrame, column: str, decided: pd.DataFrame
-    ) -> int:
-        from flows.problems.text.live import keep
-
-        return keep(store, version, inputs, column, decided)
-
-    def evaluate(self, store: Store, version: ModelVersion, dataset: DatasetVersion) -> dict[str, Any]:
-        from flows.problems.text.judging import evaluate
-
-        return evaluate(store, version, dataset)
-
-    def compare(
-        self, store: Store, first: ModelVersion, second: ModelVersion, dataset: DatasetVersion, own: bool
-    ) -> dict[str, Any]:
-        from flows.problems.text.judging import compare
-
-        return compare(store, first, second, dataset, own)
-
-    def new_rows(self, old: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
-        """Labelled rows whose text is new, or has a new label."""
-        old, current = (rows.dropna(subset="label") for rows in (old, current))
-        known, now = (pd.MultiIndex.from_frame(rows[["text", "label"]]) for rows in (old, current))
-        return current[~now.isin(known)]
-
     def drift(self, old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
         from flows.problems.text.drift import drift
 
         return drift(old, new)
 
-    def leaks(self, task: Task, parent: ModelVersion) -> bool:
-        from flows.problems.text.stored import learned_texts
-
-        rows = task.rows.read()
-        learned, still = learned_texts(task.store, parent, "trial"), rows["text"][rows["split"] == "train"]
-        return not learned.isin(still).all()  # a row that has left training could come back as a test row
-
-    def replay_cutoff(self, period: Period) -> date:
-        return period.first - timedelta(days=1)  # a day's labels are what is to be predicted
-
     def replay(
         self,
+        store: Store,
         version: ModelVersion,
         blobs: Mapping[str, Arrays],
         rows: pd.DataFrame,
@@ -138,12 +112,13 @@ class TextProblem(Problem):
 
         return replay(version, blobs, rows, period)
 
-    def replayed(
-        self, version: ModelVersion, rows: pd.DataFrame, tables: Mapping[Period, pa.Table]
-    ) -> tuple[pd.DataFrame, dict[str, Any]]:
-        from flows.problems.text.replay import replayed
 
-        return replayed(rows, tables)
+def _families(rows: pd.DataFrame) -> pd.Series:
+    return splits.plain(rows["text"])
+
+
+def _documents(rows: pd.DataFrame, column: str) -> Inputs:
+    return Inputs(rows, rows[column].astype("str").fillna("").tolist())
 
 
 PROBLEM = TextProblem()

@@ -9,9 +9,11 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from flows.problems import classification
 from flows.problems.base import NOT_REFITTED, last_day
-from flows.problems.labelled import SPLITS
+from flows.problems.classifier import classification
+from flows.problems.classifier.examples import Examples, checked_examples, labelled_places, notes_on
+from flows.problems.classifier.judging import challenge
+from flows.problems.classifier.weighing import fit_weights, weigh
 from flows.problems.task import Outcome, Task
 from flows.problems.text import audit
 from flows.problems.text.blend import (
@@ -19,20 +21,16 @@ from flows.problems.text.blend import (
     LINEAR,
     OPENING,
     Blend,
-    fit_weights,
     member_of,
     scores_of,
-    weigh,
 )
-from flows.problems.text.judging import challenge
 from flows.problems.text.linear import LinearMember
-from flows.problems.text.member import Examples, Member, TextModel
+from flows.problems.text.member import Member, TextModel
+from flows.problems.text.problem import PROBLEM
 from flows.training.config import OutOfTime
-from storage.errors import InputError, unknown
 from storage.records import Score
 
 log = logging.getLogger("vigil")
-MOST_CLASSES = 2_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Fit:
         return cls(examples, members, own, blended)
 
     def scores(self, places: np.ndarray) -> dict[str, np.ndarray]:
-        return scores_of(self.members, self.examples.texts(places), len(self.examples.classes))
+        return scores_of(self.members, self.examples.inputs(places), len(self.examples.classes))
 
     def blend(self, weights: dict[str, float]) -> Blend:
         return Blend(self.examples.classes, {name: self.members[name] for name in weights}, weights)
@@ -80,7 +78,7 @@ class Fit:
 def train(task: Task) -> Outcome:
     examples = checked_examples(task)
     rows = examples.rows
-    places = {split: _labelled(rows, split) for split in SPLITS}
+    places = labelled_places(rows)
     log.info(
         "%s: %s training rows in %d classes", task.job, f"{len(examples.learn):,}", len(examples.classes)
     )
@@ -92,9 +90,7 @@ def train(task: Task) -> Outcome:
     if refit := task.settings.refit and len(examples.check) > 0:
         log.info("%s: fitting again, with the validation rows", task.job)
         with suppress(OutOfTime):
-            served = Fit.make(
-                task, Examples(rows, np.union1d(examples.learn, examples.check), np.arange(0)), trial
-            )
+            served = Fit.make(task, examples.for_refit(), trial)
     decisions["test"] = served.decisions(places["test"], served.scores(places["test"]), weightings)
     decisions = {split: decided for split, decided in decisions.items() if len(places[split])}
 
@@ -121,42 +117,20 @@ def train(task: Task) -> Outcome:
         notes=[
             *own.notes,
             *[NOT_REFITTED] * (refit and served is trial),
-            *_notes(rows, places, served.examples.classes),
+            *notes_on(rows, served.examples.classes),
         ],
-        compare=partial(challenge, task, rows.iloc[examples.check], valid),
+        compare=partial(
+            challenge,
+            PROBLEM,
+            task,
+            rows.iloc[examples.check],
+            (valid["blend"], valid[BASELINE]) if valid else None,
+        ),
         predictions=pd.concat([*held_out, doubted.assign(origin="train")], ignore_index=True),
         recalls={line["label"]: line["recall"] for line in classification.by_class(valid["blend"])}
         if valid
         else {},
     )
-
-
-def _labelled(rows: pd.DataFrame, split: str) -> np.ndarray:
-    return np.flatnonzero((rows["split"] == split) & rows["label"].notna())
-
-
-def checked_examples(task: Task) -> Examples:
-    if task.test_from:
-        raise InputError("--test-from is for prices. Text keeps the splits that it was given at ingest.")
-    rows = task.rows.read()
-    if rows.empty:
-        raise InputError(f"{task.dataset} has no row dated {task.as_of} or earlier. Choose a later day.")
-    examples = Examples(rows, _labelled(rows, "train"), _labelled(rows, "valid"))
-    classes = examples.classes
-    if len(classes) < 2:
-        found = f"one class only, {classes[0]!r}," if classes else "no label"
-        raise InputError(
-            f"{task.dataset} has {found} in its training rows. A classifier needs two classes or more."
-        )
-    if len(classes) > MOST_CLASSES:
-        raise InputError(
-            f"{task.dataset} has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
-            "If the wrong column was taken for the label, ingest it again with --label-column."
-        )
-    for name in task.gate.min_recall:
-        if name not in classes:
-            raise unknown("min_recall class", name, classes)
-    return examples
 
 
 def _weightings(trial: Fit, scores: dict[str, np.ndarray]) -> dict[str, dict[str, float]]:
@@ -183,24 +157,3 @@ def _scores(task: Task, fit: Fit, split: str, decided: dict[str, pd.DataFrame]) 
 
 def _lead(decided: dict[str, pd.DataFrame]) -> dict[str, object]:
     return classification.lead(*(classification.right(decided[name]) for name in ("blend", BASELINE)))
-
-
-def _notes(rows: pd.DataFrame, places: dict[str, np.ndarray], classes: list[str]) -> list[str]:
-    notes = []
-    if unlabelled := rows["label"].isna().sum():
-        notes.append(
-            f"Rows left out for having no label: {unlabelled:,}. `vigil predict --unlabelled` labels them."
-        )
-    if not len(places["valid"]):
-        notes.append(
-            "There are no validation rows, so the last epoch was kept and confidence is not calibrated."
-        )
-    if not len(places["test"]):
-        notes.append(
-            "There are no test rows. Validation rows chose the epoch and the blend, so their scores flatter."
-        )
-    if unlearned := sorted(set(rows["label"].dropna()) - set(classes)):
-        notes.append(
-            f"Classes with no row to learn from, which count as misses: {', '.join(unlearned[:20])}."
-        )
-    return notes

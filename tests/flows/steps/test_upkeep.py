@@ -3,7 +3,7 @@ import pytest
 
 from benchmarks.durability import tickets
 from flows.cluster import Workers
-from flows.problems.text.stored import load
+from flows.problems.text.problem import PROBLEM
 from flows.steps.ingest import ingest
 from flows.steps.train import carry_out, plan
 from flows.steps.upkeep import Upkeep, decide, warmed
@@ -62,7 +62,7 @@ def test_a_warm_start_keeps_what_was_learned_as_words_and_classes_appear(home):
     said = predict("job@2", text=["lawyer court", "refund the invoice"], store=home)
     assert said["prediction"].tolist() == ["a legal matter", "billing"]
 
-    old, new = (load(Store(home), version).members["aggnn"].network for version in (cold, warm))
+    old, new = (PROBLEM.load(Store(home), version).members["aggnn"].network for version in (cold, warm))
     new.inherit(old)
     ours, theirs = (
         one.features.table.weight[1 + one.plan["vocabulary"].index("refund")] for one in (new, old)

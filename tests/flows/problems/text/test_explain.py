@@ -1,7 +1,7 @@
 import numpy as np
 
 from flows.problems.text.explain import explain, without
-from flows.problems.text.stored import load
+from flows.problems.text.problem import PROBLEM
 from flows.steps.export import export_dataset
 from graphs.tokens import tokenize
 from storage.store import Store
@@ -9,7 +9,7 @@ from storage.store import Store
 
 def test_removing_the_top_words_hurts_more_than_removing_random_ones(libraries):
     store, random = Store(libraries[0]), np.random.default_rng(0)
-    classifier, chances = load(store, store.version("job")), []
+    classifier, chances = PROBLEM.load(store, store.version("job")), []
     for text in export_dataset("docs", store=store.root).query("split == 'test'")["text"][::4]:
         found = explain(classifier, text)
         top = {line["word"] for line in found["words"][:3]}
@@ -22,6 +22,6 @@ def test_removing_the_top_words_hurts_more_than_removing_random_ones(libraries):
 
 def test_the_marked_pieces_spell_the_text_as_it_was_written(libraries):
     store, text = Store(libraries[0]), "Draw  the <b>Axes</b>,\ndon't wait: İstanbul 😀"
-    found = explain(load(store, store.version("job")), text)
+    found = explain(PROBLEM.load(store, store.version("job")), text)
     assert "".join(piece["before"] + piece["text"] for piece in found["pieces"]) == text
     assert found["words"][0]["word"] in ("draw", "axes")

@@ -10,7 +10,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks.durability import tickets
-from flows.problems.text.blend import fit_weights
+from flows.problems.classifier.weighing import fit_weights
 from flows.steps.evaluate import evaluate
 from flows.steps.export import export_dataset
 from flows.steps.ingest import ingest

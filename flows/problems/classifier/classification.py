@@ -85,6 +85,26 @@ def lead(own: np.ndarray, rival: np.ndarray) -> dict[str, Any]:
     return {"difference": difference, "interval": [float(centre - half), float(centre + half)]}
 
 
+def lead_in(metric: str, own: pd.DataFrame, rival: pd.DataFrame) -> dict[str, Any]:
+    """`lead` in accuracy, or in balanced accuracy, by a Bayesian bootstrap within each class."""
+    if metric == "accuracy":
+        return lead(right(own), right(rival))
+    gains = pd.Series(right(own).astype(int) - right(rival)).groupby(own["label"].to_numpy())
+    random, draws = np.random.default_rng(0), np.zeros(RESAMPLES)
+    for _, gain in gains:  # the prior keeps rows that never differ from looking certain
+        shares = random.dirichlet(np.bincount(gain + 1, minlength=3) + 0.5 / len(gains), RESAMPLES)
+        draws += (shares[:, 2] - shares[:, 0]) / len(gains)
+    return {"difference": float(gains.mean().mean()), "interval": np.quantile(draws, [0.025, 0.975]).tolist()}
+
+
+def predictions(chances: np.ndarray, classes: list[str], probabilities: bool) -> pd.DataFrame:
+    """What `predict` gives."""
+    rows = decide(chances, classes)
+    return (
+        rows.join(pd.DataFrame(chances, columns=[f"p_{name}" for name in classes])) if probabilities else rows
+    )
+
+
 def by_class(rows: pd.DataFrame) -> list[dict[str, Any]]:
     classes, counts = confusion(rows)
     return [

@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flows.problems.base import Identity
-from flows.problems.labelled import merge, plain
+from flows.problems.classifier.splits import plain
+from flows.problems.text.problem import PROBLEM
 from storage.errors import InputError
 
 TEXTS = st.builds("{}{}".format, st.sampled_from(["note ", "Note  "]), st.integers(0, 15))
@@ -18,7 +19,7 @@ def frame(rows, columns=("text", "label", "team")):
 
 
 def merged(held, rows, append=False, **identity):
-    return merge(held, rows, "text", Identity(**{"split": THIRDS} | identity), append)[0]
+    return PROBLEM.merge(held, rows, Identity(**{"split": THIRDS} | identity), append)[0]
 
 
 def numbered(count, label="a", **more):

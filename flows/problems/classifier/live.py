@@ -1,13 +1,14 @@
 """Predictions that a night stores, and their scores once the labels have arrived."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from flows.problems import classification
+from flows.problems.classifier import classification
 from storage.blobs import key_of
 from storage.readers.names import key
 from storage.records import Entry, ModelVersion
@@ -16,7 +17,7 @@ from storage.store import Store
 
 
 def keep(
-    store: Store, version: ModelVersion, inputs: pd.DataFrame, column: str, decided: pd.DataFrame
+    store: Store, version: ModelVersion, inputs: pd.DataFrame, values: Sequence[str], decided: pd.DataFrame
 ) -> int:
     """Store the predictions for the inputs that the job has none for. Returns how many those were.
 
@@ -24,8 +25,10 @@ def keep(
     """
     id_column, labels = _labels(store, version)
     own = next((name for name in inputs if id_column and key(name) == key(id_column)), None)
-    rows = decided[["prediction", "confidence"]].assign(
-        row=np.arange(len(inputs)), **_names(inputs, column, own)
+    rows = (
+        decided[["prediction", "confidence"]]
+        .assign(row=np.arange(len(inputs)), **_names(inputs, values, own))
+        .dropna(subset="prediction")
     )
     stored = _stored(store, version.name)
     rows = rows[~_identity(rows).isin(_identity(stored)) & ~_identity(rows).duplicated()]
@@ -61,9 +64,9 @@ def _stored(store: Store, job: str) -> pd.DataFrame:
     return store.table("predictions").read(("run", "in", runs), ("origin", "!=", "backfill")).to_pandas()
 
 
-def _names(rows: pd.DataFrame, column: str, id_column: str | None) -> dict[str, Any]:
-    """What a row is known by. Its text is kept only as a hash."""
-    digests = [hashlib.sha256(text.encode()).hexdigest() for text in rows[column].astype("str").fillna("")]
+def _names(rows: pd.DataFrame, values: Sequence[str], id_column: str | None) -> dict[str, Any]:
+    """What a row is known by. Its input is kept only as a hash."""
+    digests = [hashlib.sha256(value.encode()).hexdigest() for value in values]
     ids = rows[id_column].astype("str").array if id_column else pd.array([None] * len(rows), "str")
     return {"input": pd.array(digests, "str"), "id": ids}
 
@@ -76,10 +79,10 @@ def _labels(store: Store, version: ModelVersion) -> tuple[str | None, pd.DataFra
     """The id column of the job's dataset, and the `id`, `input` and `label` of its labelled rows."""
     dataset = store.dataset(version.dataset)
     rows, id_column = Rows.of(store.root, dataset).read().dropna(subset="label"), dataset.options["id"]
-    return id_column, rows[["label"]].assign(**_names(rows, "text", id_column))
+    return id_column, rows[["label"]].assign(**_names(rows, rows.iloc[:, 0].tolist(), id_column))
 
 
 def _arrived(rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:
-    """Each row's label: by its id where it has one, and otherwise by its text."""
+    """Each row's label: by its id where it has one, and otherwise by its input."""
     by_id, by_text = (rows[name].map(labels.groupby(name)["label"].last()) for name in ("id", "input"))
     return by_id.astype("str").where(rows["id"].notna(), by_text.astype("str"))

@@ -1,6 +1,7 @@
 """Appending and splitting rows that have an input and a label."""
 
 import hashlib
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -9,10 +10,16 @@ from flows.problems.base import Identity
 from storage.errors import InputError
 
 SPLITS = ("train", "valid", "test")
+Families = Callable[[pd.DataFrame], pd.Series]  # a name for each row, equal where inputs are all but equal
 
 
 def merge(
-    held: pd.DataFrame | None, incoming: pd.DataFrame, column: str, identity: Identity, append: bool
+    held: pd.DataFrame | None,
+    incoming: pd.DataFrame,
+    column: str,
+    identity: Identity,
+    append: bool,
+    families: Families,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The next version's rows, each with a split. `column` holds the input."""
     for flag, name in (("--id", identity.id), ("--group", identity.group)):
@@ -28,7 +35,7 @@ def merge(
             return held, notes
     kept = held if append else held[:0]
     earlier = _adopt(held, incoming, column, identity.group)
-    incoming = incoming.assign(split=_splits(incoming, earlier, kept, column, identity))
+    incoming = incoming.assign(split=_splits(incoming, earlier, kept, column, identity, families))
     return (pd.concat([kept, incoming], ignore_index=True) if len(kept) else incoming), notes
 
 
@@ -78,13 +85,23 @@ def _relabel(
 
 
 def _splits(
-    rows: pd.DataFrame, held: pd.DataFrame, kept: pd.DataFrame, column: str, identity: Identity
+    rows: pd.DataFrame,
+    held: pd.DataFrame,
+    kept: pd.DataFrame,
+    column: str,
+    identity: Identity,
+    families: Families,
 ) -> pd.Series:
     """The split that the source gives; else the one held; else one drawn from a hash of the row's unit."""
     given = rows["split"]
     carved = (given == "train") & ~(given == "valid").any()  # validation comes out of train
     free = given.isna() | carved
-    units = _units(rows, column, identity.group)
+
+    def units_of(some: pd.DataFrame) -> pd.Series:
+        """What must stay in one split: a group, or else a family."""
+        return _keys(some.assign(**{column: families(some)}), column, identity.group)
+
+    units = units_of(rows)
 
     def of_unit(splits: pd.Series, their_units: pd.Series) -> pd.Series:
         return units.map(splits.groupby(their_units).first()).astype("str")
@@ -93,10 +110,10 @@ def _splits(
         """The split that the row itself had."""
         mine, theirs = (_keys(side, column, identity.id) for side in (rows, among))
         if not identity.id and identity.group:  # one input may stand in several groups
-            mine, theirs = mine + units, theirs + _units(among, column, identity.group)
+            mine, theirs = mine + units, theirs + units_of(among)
         return _paired(mine, theirs, among["split"])
 
-    held_units, learned = _units(held, column, identity.group), held["split"] != "test"
+    held_units, learned = units_of(held), held["split"] != "test"
     settled = given.mask(free, earlier(held).mask(carved, earlier(held[learned])))
     for splits, their_units in ((held["split"], held_units), (settled, units)):
         shared = of_unit(splits, their_units).mask(carved, of_unit(splits[splits != "test"], their_units))
@@ -114,12 +131,8 @@ def _splits(
     return settled.fillna(pd.Series(drawn, rows.index, dtype="str"))
 
 
-def _units(rows: pd.DataFrame, column: str, group: str | None) -> pd.Series:
-    """What must stay in one split: a group, or inputs that are equal but for case and spacing."""
-    return _keys(rows.assign(**{column: plain(rows[column])}), column, group)
-
-
 def plain(inputs: pd.Series) -> pd.Series:
+    """Texts without their case and spacing."""
     return pd.Series([" ".join(value.lower().split()) for value in inputs], inputs.index, dtype="str")
 
 

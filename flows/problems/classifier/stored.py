@@ -1,21 +1,15 @@
-"""A stored version of a text job."""
+"""The rows behind a stored version of a classifier."""
 
 from typing import Literal
 
 import numpy as np
 import pandas as pd
 
-from flows.problems import settings_of
-from flows.problems.text.blend import Blend
 from storage.records import ModelVersion
 from storage.rows import Rows
 from storage.store import Store
 
 FitName = Literal["trial", "served"]
-
-
-def load(store: Store, version: ModelVersion, fit: FitName = "served") -> Blend:
-    return Blend.load(settings_of(version), store.blobs.by_role(version.blobs), fit)
 
 
 def rows_seen(store: Store, version: ModelVersion) -> pd.DataFrame:
@@ -33,6 +27,6 @@ def learned_splits(version: ModelVersion, fit: FitName) -> list[str]:
     return ["train", "valid"] if fit == "served" and version.details["refitted"] else ["train"]
 
 
-def learned_texts(store: Store, version: ModelVersion, fit: FitName) -> pd.Series:
+def learned_rows(store: Store, version: ModelVersion, fit: FitName) -> pd.DataFrame:
     rows = rows_seen(store, version)
-    return rows["text"][rows["split"].isin(learned_splits(version, fit)) & rows["label"].notna()]
+    return rows[rows["split"].isin(learned_splits(version, fit)) & rows["label"].notna()]

@@ -1,0 +1,1 @@
+"""What all problems with one label a row share, whatever their inputs are."""

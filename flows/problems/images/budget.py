@@ -1,0 +1,31 @@
+"""The size of images and the number of epochs, where the settings leave them open."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from flows.problems.images.pictures import Shape
+
+PIXELS = 6e8  # that a default fit learns from, over all its epochs
+LEAST_EPOCHS, USUAL_EPOCHS, MOST_EPOCHS = 2, 12, 30
+LEAST_SIDE, ROOMY_SIDE, MOST_SIDE = 64, 112, 224
+STRIDE = 32  # of most backbones
+WIDEST = 2
+
+
+def choose_shape(settings: Any, rows: pd.DataFrame) -> Shape:
+    """With the training images' median proportions, and about their size unless they are many and large."""
+    side = settings.size
+    if side is None:
+        native = np.sqrt(rows["width"] * rows["height"]).median()
+        affordable = np.clip(math.sqrt(PIXELS / (USUAL_EPOCHS * len(rows))), ROOMY_SIDE, MOST_SIDE)
+        side = max(min(1.15 * native, affordable), LEAST_SIDE)
+    stretch = math.sqrt(np.clip((rows["width"] / rows["height"]).median(), 1 / WIDEST, WIDEST))
+    height, width = (STRIDE * max(round(side * factor / STRIDE), 1) for factor in (1 / stretch, stretch))
+    return height, width
+
+
+def choose_epochs(rows: int, shape: Shape) -> int:
+    return int(np.clip(round(PIXELS / (rows * shape[0] * shape[1])), LEAST_EPOCHS, MOST_EPOCHS))

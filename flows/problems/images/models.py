@@ -1,0 +1,110 @@
+"""The models for images, and their settings."""
+
+from dataclasses import dataclass, fields
+from typing import Literal
+
+from flows.problems.settings import ClassifierSettings, Model
+from flows.training.config import FitConfig
+from vision.config import Augmentation, Block, DPMANConfig
+
+HEADLINE = "balanced_accuracy"
+SMALL, LARGE = "resnet18.a1_in1k", "resnet50.a1_in1k"
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImageSettings(ClassifierSettings):
+    refit: bool = False
+    size: int | None = None  # the side of a square with the area that images are resized to
+    colour_constancy: bool = False
+    pretrained: bool = True
+    weights: str = ""  # a folder with NAME.safetensors for each backbone, in place of Hugging Face
+
+    def __post_init__(self) -> None:
+        ClassifierSettings.__post_init__(self)
+        if self.size is not None and not 32 <= self.size <= 1024:
+            raise ValueError(f"Got size={self.size}. Choose from 32 to 1024 pixels.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FrozenSettings(ImageSettings):
+    backbone: str = SMALL
+
+
+@dataclass(frozen=True, kw_only=True)
+class NetworkSettings(Augmentation, FitConfig, ImageSettings):
+    learning_rate: float = 0.001
+    weight_decay: float = 0.05
+    class_weights: bool = True
+    freeze: float = 0.0  # the share of each backbone's layers, from its first, that do not learn
+    numbers: Literal["auto", "float32"] = "auto"  # auto trains in bfloat16 where the processor has it
+
+    def __post_init__(self) -> None:
+        for parent in (Augmentation, FitConfig, ImageSettings):
+            parent.__post_init__(self)
+        if not 0 <= self.freeze <= 1:
+            raise ValueError(f"Got freeze={self.freeze}. Choose a share from 0 to 1.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CnnSettings(NetworkSettings):
+    backbone: str = SMALL
+    attention: Block = "none"
+
+
+@dataclass(frozen=True, kw_only=True)
+class DpmanSettings(DPMANConfig, NetworkSettings):
+    backbones: str = f"{SMALL},{LARGE}"
+    grades: str = ""  # if the classes are ordered: "numbers", or their names from the lowest, with commas
+
+    def __post_init__(self) -> None:
+        DPMANConfig.__post_init__(self)
+        NetworkSettings.__post_init__(self)
+        if self.backbones.count(",") > 1:
+            raise ValueError(f"Got backbones={self.backbones}. Name two, with a comma between, or one.")
+
+
+def baseline_settings(settings: ImageSettings) -> FrozenSettings:
+    if isinstance(settings, FrozenSettings):
+        return settings
+    return FrozenSettings(**{one.name: getattr(settings, one.name) for one in fields(ImageSettings)})
+
+
+_BOOK = {
+    "backbones": f"{LARGE},inception_v3.tv_in1k",
+    "size": 256,
+    "optimizer": "adam",
+    "learning_rate": 1e-4,
+    "weight_decay": 0,
+    "schedule": "plateau",
+    "epochs": 100,
+    "patience": 25,
+    "freeze": 0,
+    "zoom": 0,
+    "lighting": 0,
+    "colour_constancy": True,
+}
+
+MODELS = [
+    Model(
+        name="dpman",
+        summary="Two pretrained backbones that are fused by attention and learn from each other.",
+        code="flows.problems.images.networks:dpman",
+        settings=DpmanSettings,
+        presets={"book": _BOOK},
+        paths=("weights",),
+    ),
+    Model(
+        name="cnn",
+        summary="One pretrained backbone, with a slot for an attention block.",
+        code="flows.problems.images.networks:cnn",
+        settings=CnnSettings,
+        paths=("weights",),
+    ),
+    Model(
+        name="frozen",
+        summary="Logistic regression on the features of a backbone that does not learn.",
+        code="flows.problems.images.networks:cnn",
+        settings=FrozenSettings,
+        paths=("weights",),
+    ),
+]

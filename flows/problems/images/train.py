@@ -1,0 +1,125 @@
+"""Training an image classifier beside its baselines."""
+
+import logging
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import torch
+
+from flows.problems.base import NOT_REFITTED, last_day
+from flows.problems.classifier.examples import Examples, checked_examples, labelled_places, notes_on
+from flows.problems.classifier.judging import challenge
+from flows.problems.classifier.weighing import fit_weights
+from flows.problems.images import fewshot
+from flows.problems.images.budget import choose_shape
+from flows.problems.images.fitted import Fitted
+from flows.problems.images.fitting import fit_frozen, fit_network, grade_order
+from flows.problems.images.models import baseline_settings
+from flows.problems.images.networks import backbones_of, check_names, starting
+from flows.problems.images.pictures import prepare_pixels
+from flows.problems.images.problem import PROBLEM
+from flows.problems.images.sheet import BASELINE, OWN, Sheet
+from flows.problems.task import Outcome, Task
+from flows.training.config import OutOfTime
+
+log = logging.getLogger("vigil")
+Fits = dict[str, Fitted]  # as OWN and BASELINE
+
+
+def train(task: Task) -> Outcome:
+    examples, settings = checked_examples(task), task.settings
+    rows, places = examples.rows, labelled_places(examples.rows)
+    check_names(settings)
+    grade_order(settings, examples.classes)
+    shape = choose_shape(settings, rows.iloc[examples.learn])
+    for name in dict.fromkeys([*backbones_of(settings), baseline_settings(settings).backbone]):
+        starting(settings, shape)(name)  # weights that cannot be had are refused before any long work
+    log.info(
+        "%s: %d training images in %d classes, at %d×%d",
+        task.job,
+        len(examples.learn),
+        len(examples.classes),
+        *shape[::-1],
+    )
+    pixels = prepare_pixels(task, rows, shape)
+
+    trial = served = _fit(task, examples, pixels, None)
+    checked = {name: one.features(pixels, examples.check) for name, one in trial.items()}
+    sharpness = {name: _sharpness(trial[name].scores(checked[name]), examples) for name in trial}
+    _sharpen(trial, sharpness)
+    logs = {"valid": {name: (one.scores(checked[name]), one.classes) for name, one in trial.items()}}
+    taught = examples
+    if refit := settings.refit and len(examples.check) > 0:
+        log.info("%s: fitting again, with the validation rows", task.job)
+        with suppress(OutOfTime):
+            served, taught = _fit(task, examples.for_refit(), pixels, trial), examples.for_refit()
+            _sharpen(served, sharpness)
+    logs["test"] = {
+        name: (one.scores(one.features(pixels, places["test"])), one.classes) for name, one in served.items()
+    }
+
+    sheets = {
+        split: Sheet(split, learned, places[split], logs[split])
+        for split, learned in (("valid", examples), ("test", taught))
+        if len(places[split])
+    }
+    valid, own = sheets.get("valid"), served[OWN]
+    return Outcome(
+        blobs={
+            **trial[OWN].save("trial"),
+            **own.save("served"),
+            **served[BASELINE].save(BASELINE),
+            "attractor": fewshot.prepare(own, taught, pixels, task.seed),
+        },
+        scores=[score for sheet in sheets.values() for score in sheet.scores(task.model.name)],
+        parameters=sum(weights.numel() for weights in own.network.parameters()),
+        cutoff=last_day(rows),
+        details={
+            "rows": {split: len(chosen) for split, chosen in places.items()},
+            "classes": own.classes,
+            "shape": shape,
+            "refitted": served is not trial,
+            "curve": trial[OWN].curve,
+            "findings": {split: sheet.findings() for split, sheet in sheets.items()},
+        },
+        notes=[
+            *["pretrained=false, so it and the frozen baseline started from random weights."]
+            * (not settings.pretrained),
+            *[NOT_REFITTED] * (refit and served is trial),
+            *(note for sheet in sheets.values() for note in sheet.notes()),
+            *notes_on(rows, own.classes),
+        ],
+        compare=partial(
+            challenge,
+            PROBLEM,
+            task,
+            rows.iloc[examples.check],
+            (valid.decided[OWN], valid.decided[BASELINE]) if valid else None,
+        ),
+        predictions=pd.concat([sheet.predictions() for sheet in sheets.values()]) if sheets else None,
+        recalls=valid.recalls() if valid else {},
+    )
+
+
+def _fit(task: Task, examples: Examples, pixels: np.ndarray, trial: Fits | None) -> Fits:
+    torch.manual_seed(task.seed)
+    frozen = fit_frozen(
+        task, baseline_settings(task.settings), examples, pixels, trial[BASELINE] if trial else None
+    )
+    own = fit_network(task, examples, pixels, trial[OWN] if trial else None) if task.neural else frozen
+    return {OWN: own, BASELINE: frozen}
+
+
+def _sharpness(scores: np.ndarray, examples: Examples) -> float:
+    """The inverse of the temperature that calibrates it on the validation rows. It never flattens all."""
+    targets = examples.targets[examples.check]
+    return max(fit_weights([scores[targets >= 0]], targets[targets >= 0], [1.0])[0], 0.01)
+
+
+@torch.no_grad()
+def _sharpen(fits: Fits, sharpness: dict[str, float]) -> None:
+    for name in [BASELINE] if fits[OWN] is fits[BASELINE] else fits:
+        for weights in fits[name].network.head.parameters():
+            weights *= sharpness[name]

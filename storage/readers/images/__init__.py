@@ -1,0 +1,1 @@
+"""Sets of images: finding the files and their labels, and decoding them."""

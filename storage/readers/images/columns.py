@@ -1,0 +1,72 @@
+"""Labelled images as a kind of dataset: the columns and rows of a table whose files have been found."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from storage.readers import labels
+from storage.readers.images.contents import folder_classes
+from storage.readers.names import columns_for
+from storage.readers.options import ReadOptions
+from storage.readers.table import Table, listing
+
+COLUMNS = ["image", "file", "label", "split", "date", "width", "height", "copy_of"]
+
+
+def recognises(table: Table) -> bool:
+    return table.images is not None
+
+
+def find_columns(table: Table, options: ReadOptions) -> dict[str, str | None]:
+    own = images_of(table).attrs["column"]
+    return {"file": own if own.casefold() in COLUMNS else None, **labels.find_columns(table, options, own)}
+
+
+def read_rows(table: Table, columns: dict[str, str], options: ReadOptions) -> pd.DataFrame:
+    images = images_of(table).astype("str")
+    return labels.read_rows(table, columns, options).assign(image=images["path"], file=images["file"])
+
+
+def finish(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    return rows, labels.oddities(rows, {})
+
+
+def paths(table: Table | None) -> list[tuple[str, Path | None]]:
+    return [(row.file, None if pd.isna(row.path) else row.path) for row in images_of(table).itertuples()]
+
+
+def images_of(table: Table | None) -> pd.DataFrame:
+    assert table and table.images is not None
+    return table.images
+
+
+def supply_labels(tables: list[Table], options: ReadOptions) -> None:
+    """Where no table that names images has a label column, the labels are in their marks or their folders."""
+    columns = [images_of(table).attrs["column"] for table in tables]
+    for table, column in zip(tables, columns, strict=True):
+        if not options.label_column:
+            _label_from_marks(table, column)
+    unnoted = (Table(table.name, table.frame) for table in tables)
+    if any(
+        labels.find_columns(one, options, column)["label"]
+        for one, column in zip(unnoted, columns, strict=True)
+    ):
+        return
+    for table in tables:
+        files = list(map(Path, images_of(table)["file"]))
+        found = folder_classes(table.name, files, options)
+        if found["label"].nunique() < 2:
+            raise table.lacks("label")
+        wanted = [name for name in found if not columns_for(name, table.frame.columns)]
+        table.frame = table.frame.join(found[wanted].reindex(files).set_axis(table.frame.index))
+        table.note("it has no labels, so the images' folders give them; --label-column chooses a column.")
+
+
+def _label_from_marks(table: Table, column: str) -> None:
+    """Where each class has a column of 0s and 1s, with one 1 in each row, make them one `label`."""
+    others = [name for name in table.frame if name != column and not columns_for("split", [name])]
+    if len(others) > 1 and not columns_for("label", others):
+        marks = pd.DataFrame({name: pd.to_numeric(table.words(name), errors="coerce") for name in others})
+        if marks.isin([0, 1]).all(axis=None) and (marks.sum(axis=1) == 1).all():
+            table.frame = table.frame.drop(columns=others).assign(label=marks.idxmax(axis=1))
+            table.note(f"took the columns {listing(others)} as its classes.")

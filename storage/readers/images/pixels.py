@@ -1,0 +1,50 @@
+"""An image file's bytes, as the picture that a person would see."""
+
+import io
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from storage.errors import InputError
+from storage.readers.limits import LIMITS
+
+ENDINGS = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
+ENDINGS |= {".pbm", ".pgm", ".ppm"}
+FORMATS = ["JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM"]  # none of these runs another program
+_SIDEWAYS = {5, 6, 7, 8}  # EXIF orientations
+
+
+class BrokenImage(Exception):
+    pass
+
+
+def decode(name: str, content: bytes, least: int | None = None) -> tuple[Image.Image, tuple[int, int]]:
+    """The picture, upright and in RGB, and its true width and height.
+
+    A JPEG may come smaller than that, which is much faster, though with no side under `least`.
+    """
+    try:
+        image = Image.open(io.BytesIO(content), formats=FORMATS)
+        if image.width * image.height > LIMITS["pixels"]:
+            raise Image.DecompressionBombError
+        size = image.size[::-1] if image.getexif().get(274) in _SIDEWAYS else image.size
+        if least:
+            image.draft(None, (least, least))
+        return _rgb(ImageOps.exif_transpose(image)), size
+    except Image.DecompressionBombError:
+        raise InputError(
+            f"{name} has more than {LIMITS['pixels']:,} pixels, which is the limit. Shrink or remove it."
+        ) from None
+    except (OSError, SyntaxError, ValueError, EOFError):  # Pillow's decoders raise all of these
+        raise BrokenImage(f"{name} is damaged, cut short, or not an image.") from None
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode == "F" or image.mode.startswith("I"):  # Pillow would clip these at 255
+        values = np.nan_to_num(np.asarray(image, np.float32)).clip(min=0)
+        ranges = (1, 255, 4095, 65535) if image.mode == "F" else (255, 4095, 65535)
+        white = next((most for most in ranges if values.max() <= most), values.max())
+        image = Image.fromarray((values * (255 / white)).round().astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")

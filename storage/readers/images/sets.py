@@ -1,0 +1,117 @@
+"""Whether some sources are a set of images, and if so, its tables.
+
+The sources are taken together, since a table in one may name the images in another.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from pathlib import Path
+
+from storage.errors import InputError
+from storage.readers.files import endings, read_file
+from storage.readers.images import idx
+from storage.readers.images.columns import images_of, supply_labels
+from storage.readers.images.contents import Contents, listed
+from storage.readers.images.named import Finder, attach, suggests_images
+from storage.readers.images.pixels import ENDINGS
+from storage.readers.locations import Place, new_folder
+from storage.readers.options import ReadOptions
+from storage.readers.table import Table, count, listing
+
+
+def image_tables(
+    places: Sequence[Place | None], options: ReadOptions, scratch: ExitStack, labelled: bool
+) -> list[Table]:
+    """No tables, if the sources hold something else."""
+    if _ruled_out(options):
+        return []
+    sources = [Contents(place) for place in places if place]
+    named = _named_tables(sources, options, labelled)
+    if not (named or options.kind or options.image_column or _looks_like_images(sources)):
+        return []
+    if labelled:
+        supply_labels(list(named.values()), options)
+
+    tables = [*named.values(), *_idx_tables(sources, scratch, labelled)]
+    used = {path for table in named.values() for path in images_of(table)["path"]}
+    for source in sources:
+        if left := [file for file in source.images if source.root / file not in used]:
+            classes = source.classes(options, alone=len(sources) == 1) if labelled and not named else None
+            tables.append(source.table(left, classes, labelled))
+    if not tables:
+        raise InputError(
+            f"{sources[0].place.name if sources else 'The source'} holds no images, and no table that names "
+            f"any. Vigil reads IDX files and these endings: {' '.join(sorted(ENDINGS))}."
+        )
+    for source in sources:
+        unused = set(source.files) - {*source.images, *source.arrays}
+        if skipped := sorted(file.as_posix() for file in unused if source.root / file not in named):
+            tables[0].notes.append(
+                f"{source.place.name}: skipped {count(len(skipped), 'other file')}: {listing(skipped, 3)}."
+            )
+    return tables
+
+
+def images_in_frame(table: Table, options: ReadOptions, labelled: bool = True) -> Table | None:
+    """A pandas frame's table, if it holds the paths of images."""
+    if _ruled_out(options) or not suggests_images(table, options):
+        return None
+    if attach(table, Finder([]), options, Path(), labelled):
+        return table
+    if options.kind:
+        raise InputError(f"No column of {table.name} holds the paths of image files: {table.columns()}.")
+    return None
+
+
+def _ruled_out(options: ReadOptions) -> bool:
+    return options.kind != "images" and bool(options.kind or options.text_column)
+
+
+def _looks_like_images(sources: list[Contents]) -> bool:
+    """A few charts beside a corpus do not."""
+    if any(source.arrays for source in sources):
+        return True
+    mostly = 2 * sum(len(one.images) for one in sources) >= sum(len(one.files) for one in sources) > 0
+    classed = any(len({file.parent for file in source.images}) > 1 for source in sources)
+    return mostly and (classed or not any(source.tables for source in sources))
+
+
+def _named_tables(sources: list[Contents], options: ReadOptions, labelled: bool) -> dict[Path, Table]:
+    """The tables that name images, by their paths."""
+    found = [source.found(file) for source in sources for file in source.images]
+    finder, named = Finder(found), {}
+    for source in sources:
+        own = not (source.folder or source.place.copied)  # the user's own file, whose paths may be followed
+        for file in source.tables if found or own else ():
+            if source.folder and file.name.lower().startswith("sample_submission"):  # its labels are filler
+                continue
+            try:
+                table = (
+                    source.place.table(options)
+                    if own
+                    else read_file(source.name(file), source.root / file, options)
+                )
+            except InputError:
+                if endings(file)[1] == ".json":  # often a description, and no table
+                    continue
+                raise
+            if table.frame.empty or not (found or suggests_images(table, options)):
+                continue
+            if not found:
+                beside = Contents(Place(source.place.name, source.root))
+                finder = Finder(map(beside.found, beside.images))
+            if attach(table, finder, options, source.root if own else None, labelled):
+                named[source.root / file] = table
+    return named
+
+
+def _idx_tables(sources: list[Contents], scratch: ExitStack, labelled: bool) -> Iterator[Table]:
+    given = [source.root / file for source in sources for file in source.arrays]
+    for source in sources:
+        for file in source.arrays:
+            if not idx.holds_labels(file):
+                beside = [] if source.folder else sorted(filter(idx.is_idx, source.root.iterdir()))
+                rows = idx.read_idx(
+                    source.name(file), source.root / file, given + beside, new_folder(scratch)
+                )
+                yield listed(source.name(file), rows, labelled)

@@ -1,0 +1,28 @@
+"""Image models: attention blocks, a classifier on any timm backbone, DPMAN, and the attention attractor.
+
+Names load on first use, so that reading a config does not import torch.
+"""
+
+from importlib import import_module
+from typing import Any
+
+_HOMES = {
+    "Attractor": "fewshot.attractor",
+    "Backbone": "backbone",
+    "CBAM": "attention.cbam",
+    "CNN": "cnn",
+    "CoordinateAttention": "attention.coordinate",
+    "CrissCross": "attention.criss_cross",
+    "DPMAN": "dpman",
+    "DPMANConfig": "config",
+    "MAF": "attention.maf",
+    "NonLocal": "attention.non_local",
+    "SqueezeExcitation": "attention.squeeze",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

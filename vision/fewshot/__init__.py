@@ -1,0 +1,1 @@
+"""Adding classes to a trained classifier from a few examples of each."""
