@@ -41,7 +41,7 @@ class Backbone(nn.Module):
 
     def freeze(self, share: float) -> None:
         """Stop the first `share` of its layers from learning, which saves their backward pass."""
-        layers = group_parameters(self.model, self.model.group_matcher(), values=True)
+        layers = group_parameters(self.model, self.model.group_matcher())
         for place in sorted(layers)[: round(share * len(layers))]:
-            for parameter in layers[place]:
-                parameter.requires_grad_(False)
+            for name in layers[place]:
+                self.model.get_parameter(name).requires_grad_(False)

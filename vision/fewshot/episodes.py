@@ -11,7 +11,6 @@ from vision.fewshot.attractor import Attractor
 MOST_WAYS = MOST_SHOTS = 5
 QUERIES = 50  # of the old classes, and as many of the new
 DECAYS = (-13.0, -11.0, -9.0, -7.0, -5.0, -3.0, -1.0)  # values of γ that are tried
-TRIALS, EPISODES = 20, 300
 
 
 class Episode(NamedTuple):
@@ -60,9 +59,9 @@ def _shuffled(mask: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def choose_decay(attractor: Attractor, episodes: Episodes) -> None:
+def choose_decay(attractor: Attractor, episodes: Episodes, count: int) -> None:
     """Set all of γ to the one value that does best."""
-    trials = [episodes.draw() for _ in range(TRIALS)]
+    trials = [episodes.draw() for _ in range(count)]
 
     def loss(gamma: float) -> float:
         attractor.gamma.fill_(gamma)
@@ -71,12 +70,12 @@ def choose_decay(attractor: Attractor, episodes: Episodes) -> None:
     attractor.gamma.fill_(min(DECAYS, key=loss))
 
 
-def practise(attractor: Attractor, episodes: Episodes) -> None:
+def practise(attractor: Attractor, episodes: Episodes, count: int) -> None:
     rates = {"gamma": 0.02, "u0": 0.02, "tau": 0.02}
     groups = [{"params": [own], "lr": rates.get(name, 0.002)} for name, own in attractor.named_parameters()]
     optimizer = torch.optim.Adam(groups)
-    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, EPISODES)
-    for _ in range(EPISODES):
+    schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, count)
+    for _ in range(count):
         optimizer.zero_grad()
         episodes.draw().loss(attractor).backward()
         optimizer.step()

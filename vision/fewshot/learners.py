@@ -21,16 +21,16 @@ class Learners(nn.Module):
         self.attractor, self.decay = Attractor(width), Attractor(width)
 
     @classmethod
-    def practised(cls, head: nn.Linear, features: Tensor, targets: Tensor) -> Self:
-        """From some features of every class that `head` knows."""
+    def practised(cls, head: nn.Linear, features: Tensor, targets: Tensor, count: int) -> Self:
+        """After `count` episodes on some features of every class that `head` knows."""
         own = cls(head.out_features, head.in_features)
         own.means.copy_(class_means(features, targets))
         own.decay.centre.copy_(features.mean(0))
         own.decay.scale.copy_((features - features.mean(0)).norm(dim=1).mean().clamp(min=1e-6))
         episodes = Episodes(own.decay.standard(features), targets, own.decay.weights_of(head))
-        choose_decay(own.decay, episodes)
+        choose_decay(own.decay, episodes, 1 + count // 15)
         own.attractor = copy.deepcopy(own.decay)
-        practise(own.attractor, episodes)
+        practise(own.attractor, episodes, count)
         return own
 
     def deciders(

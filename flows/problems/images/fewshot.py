@@ -37,7 +37,7 @@ def prepare(fitted: Fitted, examples: Examples, pixels: np.ndarray, seed: int) -
     features, targets = fitted.features(pixels, places), torch.from_numpy(examples.targets[places])
     head = torch.nn.Linear(*fitted.network.head.weight.shape[::-1])
     head.load_state_dict(fitted.network.head.state_dict())
-    return to_arrays(Learners.practised(head, features, targets))
+    return to_arrays(Learners.practised(head, features, targets, fitted.settings.episodes))
 
 
 def load_learners(blobs: Any) -> Learners:

@@ -18,11 +18,14 @@ class ImageSettings(ClassifierSettings):
     colour_constancy: bool = False
     pretrained: bool = True
     weights: str = ""  # a folder with NAME.safetensors for each backbone, in place of Hugging Face
+    episodes: int = 300  # of practice at adding classes, for `vigil extend`
 
     def __post_init__(self) -> None:
         ClassifierSettings.__post_init__(self)
         if self.size is not None and not 32 <= self.size <= 1024:
             raise ValueError(f"Got size={self.size}. Choose from 32 to 1024 pixels.")
+        if self.episodes < 0:
+            raise ValueError(f"Got episodes={self.episodes}. Choose 0 or more.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +37,9 @@ class FrozenSettings(ImageSettings):
 class NetworkSettings(Augmentation, FitConfig, ImageSettings):
     learning_rate: float = 0.001
     weight_decay: float = 0.05
+    baseline: str = SMALL  # the backbone whose frozen features it is compared with
     class_weights: bool = True
-    freeze: float = 0.0  # the share of each backbone's layers, from its first, that do not learn
+    freeze: float = 0.45  # the share of each backbone's layers, from its first, that do not learn
     numbers: Literal["auto", "float32"] = "auto"  # auto trains in bfloat16 where the processor has it
 
     def __post_init__(self) -> None:
@@ -63,10 +67,11 @@ class DpmanSettings(DPMANConfig, NetworkSettings):
             raise ValueError(f"Got backbones={self.backbones}. Name two, with a comma between, or one.")
 
 
-def baseline_settings(settings: ImageSettings) -> FrozenSettings:
+def baseline_settings(settings: FrozenSettings | NetworkSettings) -> FrozenSettings:
     if isinstance(settings, FrozenSettings):
         return settings
-    return FrozenSettings(**{one.name: getattr(settings, one.name) for one in fields(ImageSettings)})
+    shared = {one.name: getattr(settings, one.name) for one in fields(ImageSettings)}
+    return FrozenSettings(backbone=settings.baseline, **shared)
 
 
 _BOOK = {

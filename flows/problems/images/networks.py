@@ -51,8 +51,8 @@ def starting(settings: Any, shape: Shape) -> Maker:
     return make
 
 
-def check_names(settings: Any) -> None:
-    for name in backbones_of(settings):
+def check_names(names: list[str]) -> None:
+    for name in names:
         if ":" in name or not timm.is_model(name):
             nearest = str(unknown("timm model", name, timm.list_models())).partition(" Choose from")[0]
             raise InputError(f"{nearest} `timm.list_models(pretrained=True)` lists them.")

@@ -31,10 +31,11 @@ Fits = dict[str, Fitted]  # as OWN and BASELINE
 def train(task: Task) -> Outcome:
     examples, settings = checked_examples(task), task.settings
     rows, places = examples.rows, labelled_places(examples.rows)
-    check_names(settings)
+    backbones = list(dict.fromkeys([*backbones_of(settings), baseline_settings(settings).backbone]))
+    check_names(backbones)
     grade_order(settings, examples.classes)
     shape = choose_shape(settings, rows.iloc[examples.learn])
-    for name in dict.fromkeys([*backbones_of(settings), baseline_settings(settings).backbone]):
+    for name in backbones:
         starting(settings, shape)(name)  # weights that cannot be had are refused before any long work
     log.info(
         "%s: %d training images in %d classes, at %d×%d",

@@ -27,6 +27,8 @@ class Encoder:
             model, tokenizer = _open(name)
         if model.config.is_encoder_decoder or tokenizer.pad_token is None:
             raise ValueError("it is not an encoder such as BERT")
+        for how in ("is_local", "local_files_only"):  # they would make a first download another blob
+            tokenizer.init_kwargs.pop(how, None)
         with tempfile.TemporaryDirectory() as folder:
             model.half().save_pretrained(folder)
             tokenizer.save_pretrained(folder)

@@ -11,7 +11,6 @@ from storage.readers.limits import LIMITS
 ENDINGS = {".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".bmp", ".gif", ".tif", ".tiff", ".webp", ".avif"}
 ENDINGS |= {".pbm", ".pgm", ".ppm"}
 FORMATS = ["JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "AVIF", "PPM"]  # none of these runs another program
-_SIDEWAYS = {5, 6, 7, 8}  # EXIF orientations
 
 
 class BrokenImage(Exception):
@@ -27,10 +26,11 @@ def decode(name: str, content: bytes, least: int | None = None) -> tuple[Image.I
         image = Image.open(io.BytesIO(content), formats=FORMATS)
         if image.width * image.height > LIMITS["pixels"]:
             raise Image.DecompressionBombError
-        size = image.size[::-1] if image.getexif().get(274) in _SIDEWAYS else image.size
+        short, long = sorted(image.size)
         if least:
             image.draft(None, (least, least))
-        return _rgb(ImageOps.exif_transpose(image)), size
+        upright = _rgb(ImageOps.exif_transpose(image))
+        return upright, (long, short) if upright.width > upright.height else (short, long)
     except Image.DecompressionBombError:
         raise InputError(
             f"{name} has more than {LIMITS['pixels']:,} pixels, which is the limit. Shrink or remove it."

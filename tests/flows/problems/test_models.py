@@ -9,10 +9,15 @@ from flows.steps.export import export_dataset
 from flows.steps.ingest import ingest
 from flows.training import loop
 from storage.store import Store
+from tests.pictures import TINY, digit_folders
 from tests.yahoo_server import sp500_bars
 
-ROWS = {"text": lambda: tickets(0, 300), "prices": lambda: sp500_bars("SPX", days=2_500)}
-OFFLINE = {"vectors": "learned", "blend": False, "epochs": 4}
+ROWS = {
+    "text": lambda _: tickets(0, 300),
+    "prices": lambda _: sp500_bars("SPX", days=2_500),
+    "images": lambda home: digit_folders(home.with_name("digits"), "014", 100),
+}
+OFFLINE = {"vectors": "learned", "blend": False, "epochs": 4, **TINY}
 MODELS = [(kind, model) for kind in KINDS for model in models_of(kind).values()]
 
 
@@ -20,7 +25,7 @@ MODELS = [(kind, model) for kind in KINDS for model in models_of(kind).values()]
 def trained(request, tmp_path_factory, fit):
     """The version, and the parameters of its networks that no gradient reached."""
     (kind, model), home = request.param, tmp_path_factory.mktemp("model") / "store"
-    ingest("rows", ROWS[kind](), store=home)
+    ingest("rows", ROWS[kind](home), store=home)
     unreached, real = set(), loop.fit
 
     def watched(network, lesson, *arguments, **options):
@@ -52,9 +57,12 @@ def test_every_parameter_gets_a_gradient(trained):
 
 def test_reloaded_it_gives_the_scores_that_it_was_stored_with(trained):
     home, version, _ = trained
-    if version["kind"] == "text":
-        ingest("held", export_dataset("rows", store=home).query("split == 'test'"), store=home)
-    scored = evaluate("job", "held" if version["kind"] == "text" else "rows", store=home)
+    if labelled := version["kind"] != "prices":
+        held = export_dataset("rows", store=home).query("split == 'test'")
+        if "file" in held:
+            held = held[["label"]].assign(file=f"{home.with_name('digits')}/" + held["file"])
+        ingest("held", held, store=home)
+    scored = evaluate("job", "held" if labelled else "rows", store=home)
     assert scored["metrics"] == pytest.approx(version["metrics"]["test"], rel=1e-6)
 
 
