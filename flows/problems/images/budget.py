@@ -1,4 +1,4 @@
-"""The size of images and the number of epochs, where the settings leave them open."""
+"""The size of images and the length of a fit, where the settings leave them open."""
 
 import math
 from typing import Any
@@ -8,7 +8,7 @@ import pandas as pd
 
 from flows.problems.images.pictures import Shape
 
-PIXELS = 6e8  # that a default fit learns from, over all its epochs
+PIXELS = 4e8  # that a default fit learns from, over all its epochs
 LEAST_EPOCHS, USUAL_EPOCHS, MOST_EPOCHS = 2, 12, 30
 LEAST_SIDE, ROOMY_SIDE, MOST_SIDE = 64, 112, 224
 STRIDE = 32  # of most backbones
@@ -25,6 +25,11 @@ def choose_shape(settings: Any, rows: pd.DataFrame) -> Shape:
     stretch = math.sqrt(np.clip((rows["width"] / rows["height"]).median(), 1 / WIDEST, WIDEST))
     height, width = (STRIDE * max(round(side * factor / STRIDE), 1) for factor in (1 / stretch, stretch))
     return height, width
+
+
+def quotas(counts: np.ndarray, cap: float) -> np.ndarray:
+    """How many images of each class an epoch shows: all, or `cap` times the classes' geometric mean."""
+    return np.minimum(counts, math.ceil(cap * np.exp(np.log(counts).mean()))) if cap else counts
 
 
 def choose_epochs(rows: int, shape: Shape) -> int:

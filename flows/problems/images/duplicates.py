@@ -7,8 +7,8 @@ import pandas as pd
 from PIL import Image
 
 SIDE, COLOUR_SIDE = 32, 8
-ALIKE = 0.998  # the least correlation of two looks that are one picture
-SKETCH, SKETCHES_ALIKE = 64, 0.992  # a random projection finds candidates; it misses a pair in 10^25
+ALIKE = 0.99  # the least correlation of two looks that are one picture
+SKETCH, SKETCHES_ALIKE = 64, 0.97  # a random projection finds candidates, with three times the slack
 BLOCK = 1024
 CROWD, LEAST_CROWD = 0.05, 20  # a family past both is pictures that are alike by nature
 

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
 from flows.problems.classifier.examples import Examples
-from flows.problems.images.budget import choose_epochs
+from flows.problems.images.budget import choose_epochs, quotas
 from flows.problems.images.fitted import Fitted
 from flows.problems.images.networks import cnn, starting
 from flows.problems.task import Task
@@ -55,7 +55,10 @@ def fit_network(task: Task, examples: Examples, pixels: np.ndarray, trial: Fitte
     for backbone in network.backbones:
         backbone.freeze(settings.freeze)
     targets = torch.from_numpy(examples.targets)
-    weights = class_weights(targets[examples.learn].bincount()).to(device) if settings.class_weights else None
+    members = [examples.learn[examples.targets[examples.learn] == at] for at in range(len(examples.classes))]
+    shown = quotas(np.array([len(own) for own in members]), settings.class_cap)
+    rows = np.concatenate([own[:quota] for own, quota in zip(members, shown, strict=True)])
+    weights = class_weights(torch.from_numpy(shown)).to(device) if settings.class_weights else None
 
     def loss(batch: tuple[Tensor, Tensor]) -> Tensor:
         images = augment(fitted.images(batch[0]), settings).contiguous(memory_format=torch.channels_last)
@@ -74,15 +77,18 @@ def fit_network(task: Task, examples: Examples, pixels: np.ndarray, trial: Fitte
 
     def collate(places: np.ndarray) -> tuple[Tensor, Tensor]:
         places = np.resize(places, max(len(places), 2))  # batch norm needs two
+        for at, target in enumerate(examples.targets[places]):
+            if shown[target] < len(members[target]):  # the row stands for any of its class
+                places[at] = members[target][int(torch.randint(len(members[target]), ()))]
         return torch.from_numpy(np.asarray(pixels[places])), targets[places]
 
     lesson = Lesson(
-        rows=examples.learn,
+        rows=rows,
         collate=collate,
         loss=loss,
         validate=validate if len(examples.known) else None,
-        epochs=choose_epochs(len(examples.learn), shape),
-        batch_size=BATCH if len(examples.learn) > FEW else SMALL_BATCH,
+        epochs=choose_epochs(len(rows), shape),
+        batch_size=BATCH if len(rows) > FEW else SMALL_BATCH,
         trial=trial.curve if trial else None,
     )
     return replace(fitted, curve=task.fit(network, lesson)).to(device)

@@ -35,10 +35,11 @@ class FrozenSettings(ImageSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(Augmentation, FitConfig, ImageSettings):
-    learning_rate: float = 0.001
+    learning_rate: float = 0.0015
     weight_decay: float = 0.05
     baseline: str = SMALL  # the backbone whose frozen features it is compared with
     class_weights: bool = True
+    class_cap: float = 2.5  # an epoch draws from a class at most so many times the typical size; 0 for all
     freeze: float = 0.45  # the share of each backbone's layers, from its first, that do not learn
     numbers: Literal["auto", "float32"] = "auto"  # auto trains in bfloat16 where the processor has it
 
@@ -47,6 +48,8 @@ class NetworkSettings(Augmentation, FitConfig, ImageSettings):
             parent.__post_init__(self)
         if not 0 <= self.freeze <= 1:
             raise ValueError(f"Got freeze={self.freeze}. Choose a share from 0 to 1.")
+        if self.class_cap and not 1 <= self.class_cap <= 1000:
+            raise ValueError(f"Got class_cap={self.class_cap}. Choose from 1 to 1000, or 0.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,6 +87,7 @@ _BOOK = {
     "epochs": 100,
     "patience": 25,
     "freeze": 0,
+    "class_cap": 0,
     "zoom": 0,
     "lighting": 0,
     "colour_constancy": True,

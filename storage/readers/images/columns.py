@@ -23,8 +23,10 @@ def find_columns(table: Table, options: ReadOptions) -> dict[str, str | None]:
 
 
 def read_rows(table: Table, columns: dict[str, str], options: ReadOptions) -> pd.DataFrame:
-    images = images_of(table).astype("str")
-    return labels.read_rows(table, columns, options).assign(image=images["path"], file=images["file"])
+    images = images_of(table)
+    return labels.read_rows(table, columns, options).assign(
+        image=images["path"], file=images["file"].astype("str")
+    )
 
 
 def finish(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:

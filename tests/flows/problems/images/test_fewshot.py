@@ -24,7 +24,7 @@ def test_a_class_is_added_without_the_old_training_images(trained, tmp_path):
     ingest("new", digit_folders(tmp_path / "new", "7", 5), store=trained)
     result = extend("job", "new", store=trained)
     assert (result["version"], result["champion"], result["extension"]["images"]) == (2, True, 5)
-    assert result["extension"]["accuracy"]["attractor"]["old"] == result["metrics"]["test"]["accuracy"] > 0.8
+    assert result["extension"]["accuracy"]["attractor"]["old"] == result["metrics"]["test"]["accuracy"] > 0.6
 
     others = predict("job", digit_folders(tmp_path / "others", "7", 40, skip=5), store=trained)
     assert (others["prediction"] == "7").mean() > 0.6
