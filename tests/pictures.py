@@ -9,7 +9,6 @@ TINY = {
     "backbone": "test_resnet",
     "baseline": "test_resnet",
     "pretrained": False,
-    "freeze": 0,
     "size": 64,
     "flip": False,
     "rotation": 5,

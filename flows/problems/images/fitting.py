@@ -53,7 +53,7 @@ def fit_network(task: Task, examples: Examples, pixels: np.ndarray, trial: Fitte
         blobs = task.store.blobs.by_role(task.parent.blobs)
         _inherit(fitted, trial or Fitted.load(task.model, settings, blobs, "trial"))
     for backbone in network.backbones:
-        backbone.freeze(settings.freeze)
+        backbone.freeze(settings.freeze if settings.pretrained else 0)
     targets = torch.from_numpy(examples.targets)
     members = [examples.learn[examples.targets[examples.learn] == at] for at in range(len(examples.classes))]
     shown = quotas(np.array([len(own) for own in members]), settings.class_cap)

@@ -3,6 +3,7 @@
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from selenium import webdriver
 
@@ -10,6 +11,7 @@ from benchmarks.durability import tickets
 from flows.steps.ingest import ingest
 from flows.steps.report import report
 from flows.steps.use import forecast, predict
+from tests.pictures import TINY, digit_folders
 from tests.yahoo_server import sp500_bars
 
 MARKUP = "</td></svg><script>document.title='ran'</script><img src=x> $\\frac$ {{7*7}}"
@@ -41,6 +43,11 @@ def reports(tmp_path_factory, fit):
     ingest("bars", sp500_bars("SPX", "<b>$x_$", days=400), store=home)
     fit(home, "rows", "aggnn", job="text", settings={"vectors": "learned", "epochs": 2})
     fit(home, "bars", "garch", job="prices")
+    files = sorted(digit_folders(home.with_name("digits"), "01", 30).glob("*/*"))
+    ingest("digits", pd.DataFrame({"file": files, "label": [MARKUP] * 27 + ["one"] * 33}), store=home)
+    settings = {name: TINY[name] for name in ("backbone", "pretrained", "episodes")}
+    fit(home, "digits", "frozen", job="images", settings=settings)
+    predict("images", files[0], explain=True, store=home)
     forecast("prices", store=home)
     predict("text", text=rows["text"][0], explain=True, store=home)
     return Path(report(store=home)["report"]).parent
@@ -52,6 +59,8 @@ def reports(tmp_path_factory, fit):
         ("text/1.html", 3, [MARKUP, "Baseline: TF-IDF", "Confusion matrix", "The worst mistakes"]),
         ("text/explained.html", 1, [MARKUP]),
         ("prices/1.html", 3, ["doing nothing", "<b>$x_$", "garch", "urvivor"]),
+        ("images/1.html", 1, [MARKUP, "Balanced accuracy is", "Baseline: frozen", "Bright places"]),
+        ("images/explained.html", 0, [MARKUP, "d0-000.png"]),
         ("index.html", 0, ["prices", "text"]),
     ],
 )
@@ -67,7 +76,9 @@ def test_a_page_stands_alone_fits_a_phone_and_keeps_users_text_as_text(browser, 
         len([chart for chart in browser.find_elements("css selector", "svg") if chart.size["height"] > 50])
         >= charts
     )
-    assert browser.find_elements("css selector", "script, img, link, iframe") == []
+    assert browser.find_elements("css selector", "script, link, iframe") == []
+    drawn = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
+    assert all(drawn) and bool(drawn) == page.startswith("images")
     assert browser.get_log("browser") == []
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 400
     assert (reports / page).with_suffix(".json").exists()

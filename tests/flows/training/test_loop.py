@@ -113,3 +113,16 @@ def test_auto_takes_a_gpu_when_there_is_one(gpus, device, monkeypatch):
     assert pick_device("auto") == torch.device(device)
     with pytest.raises(ValueError, match=f"sees {gpus} GPUs"):
         pick_device("cuda:2")
+
+
+def test_a_plateau_cuts_the_rate_tenfold_after_ten_epochs():
+    def after(epochs):
+        flat = {"validate": None, "rows": np.arange(1), "loss": lambda _: 1 + weight - weight.detach()}
+        weight = (network := nn.Linear(1, 1, bias=False)).weight
+        start = weight.item()
+        config = FitConfig(schedule="plateau", learning_rate=0.1, weight_decay=0, patience=99)
+        lesson = Lesson(collate=torch.from_numpy, epochs=epochs, batch_size=1, **flat)
+        fit(network, lesson, config, seed=0, device=torch.device("cpu"), title="flat")
+        return start - weight.item()  # Adam moves by the rate at each step
+
+    assert after(15) == pytest.approx(12 * 0.1 + 3 * 0.01, abs=1e-4)

@@ -11,7 +11,7 @@ import torch
 
 from flows.backfill import backfill
 from flows.nightly import nightly
-from flows.problems.images.budget import choose_shape
+from flows.problems.images.budget import choose_shape, quotas
 from flows.problems.images.fitting import grade_order
 from flows.problems.images.models import DpmanSettings
 from flows.problems.images.problem import PROBLEM
@@ -165,3 +165,8 @@ def test_dated_images_are_replayed(tmp_path, home, prefect_api, fit, tiny):
     fit(home, "set", "frozen", settings=tiny("frozen"))
     result = backfill("job", start="2024-03-01", end="2024-03-31", store=home)
     assert result["scored"] == 20 and result["metrics"]["accuracy"] > 0.9
+
+
+def test_only_a_class_far_above_the_rest_is_sampled():
+    assert quotas(np.array([1000, 10, 100]), 2.5).tolist() == pytest.approx([250, 10, 100], abs=1)
+    assert quotas(np.array([1000, 10, 100]), 0).tolist() == [1000, 10, 100]
