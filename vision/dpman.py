@@ -101,7 +101,9 @@ class DPMAN(ImageClassifier):
         maps = [backbone(images) for backbone in self.backbones]
         branches = [head(f.mean((2, 3))).float() for head, f in zip(self.branch_heads, maps, strict=True)]
         fused = self.head(self._fused(maps).mean((2, 3)))
-        labelled = sum(weighted_cross_entropy(logits, targets, weights) for logits in (fused, *branches))
+        labelled = torch.stack(
+            [weighted_cross_entropy(one, targets, weights) for one in (fused, *branches)]
+        ).sum()
         p = [(logits / self.config.temperature).softmax(1) for logits in branches]
         mutual = wasserstein(p[0], p[-1], self.order).mean()
         return self.config.mutual_weight * mutual + self.config.label_weight * labelled

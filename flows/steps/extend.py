@@ -25,7 +25,14 @@ def extend(job: str, dataset: str, *, shots: int = MOST_SHOTS, store: Location =
             f"Got --shots {shots}. Choose from 1 to {MOST_SHOTS}. With more images, train on them."
         )
     base, data = home.version(job), home.dataset(dataset)
-    own = {"model": base.model, "settings": base.settings, "seed": base.seed, "as_of": base.cutoff}
-    task = plan(home, f"{base.dataset}@{base.dataset_version}", job=base.name, **own)
+    task = plan(
+        home,
+        f"{base.dataset}@{base.dataset_version}",
+        job=base.name,
+        model=base.model,
+        settings=base.settings,
+        seed=base.seed,
+        as_of=base.cutoff,
+    )
     version = store_version(task, problem_of(base.kind).extend(task, base, data, shots), started)
     return {**describe_version(home, version), **report(str(version), store=home.root)}

@@ -123,4 +123,4 @@ def _sharpness(scores: np.ndarray, examples: Examples) -> float:
 def _sharpen(fits: Fits, sharpness: dict[str, float]) -> None:
     for name in [BASELINE] if fits[OWN] is fits[BASELINE] else fits:
         for weights in fits[name].network.head.parameters():
-            weights *= sharpness[name]
+            weights.mul_(sharpness[name])
