@@ -14,7 +14,8 @@ def verdict(challenger, champion=0.9, *, rows=100, higher=True, gate=None, held=
     sides = {"challenger": challenger, "champion": champion, "baseline": 0.895, "baseline_name": "plain"}
     found = Comparison(metric="score", higher_is_better=higher, rows=rows, tolerance=0.01, **sides)
     new, old = (
-        SimpleNamespace(name="job", number=n, cutoff=date(2024, 1, day)) for n, day in ((2, cutoff), (1, 2))
+        SimpleNamespace(name="job", number=n, cutoff=date(2024, 1, day), details={})
+        for n, day in ((2, cutoff), (1, 2))
     )
     outcome = SimpleNamespace(compare=lambda _: found, recalls={"fraud": recall})
     judged = judge(new, old, outcome, Gate(**gate or {}), held)
