@@ -18,7 +18,7 @@ from storage.garbage import find_garbage
 from storage.store import Store
 from tests.pictures import digit_folders, photograph
 
-PHOTOS = [photograph(at) for at in range(8, 24)]
+PHOTOS = [photograph(at) for at in range(12, 28)]  # none is blank sky
 
 
 def save(root, **images):

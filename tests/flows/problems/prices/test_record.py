@@ -94,10 +94,10 @@ def test_live_replayed_and_backfilled_forecasts_are_kept_apart(desk, walk, setti
     store, period = Store(desk.root), Period(date(2024, 6, 24), date(2024, 6, 28))
     version = store.version("job")
     replay = problem_of("prices").replay
-    table = replay(version, store.blobs.by_role(version.blobs), bars, period, None)
+    table = replay(store, version, store.blobs.by_role(version.blobs), bars, period, None)
     store.commit_once(Entry(event="forecasts", name="job", number=1, key="week"), table)
     counts = {line["origin"]: (line["scored"], line["waiting"]) for line in desk.report()["record"]}
     assert counts == {"live": (0, 1), "replay": (1, 0), "backfill": (4, 1)}
 
     nobody = pd.DataFrame({"ticker": ["ZZZ"], "start_date": bars["date"][:1], "end_date": bars["date"][:1]})
-    assert len(replay(version, store.blobs.by_role(version.blobs), bars, period, nobody)) == 0
+    assert len(replay(store, version, store.blobs.by_role(version.blobs), bars, period, nobody)) == 0
