@@ -90,7 +90,7 @@ class DPMAN(ImageClassifier):
         )
         self.branch_heads = nn.ModuleList(nn.Linear(one.channels, classes) for one in backbones)
         self.aggregate = (
-            AggregationAttention(config.width, len(backbones), config.grid) if config.aggregation else sum
+            AggregationAttention(config.width, len(backbones), config.grid) if config.aggregation else None
         )
         self.head = nn.Linear(config.width, classes)
 
@@ -111,4 +111,5 @@ class DPMAN(ImageClassifier):
     def _fused(self, maps: Sequence[Tensor]) -> Tensor:
         grid = min(f.shape[2] for f in maps), min(f.shape[3] for f in maps)
         resampled = [f if f.shape[2:] == grid else adaptive_avg_pool2d(f, grid) for f in maps]
-        return self.aggregate([project(f) for project, f in zip(self.project, resampled, strict=True)])
+        alike = [project(f) for project, f in zip(self.project, resampled, strict=True)]
+        return torch.stack(alike).sum(0) if self.aggregate is None else self.aggregate(alike)

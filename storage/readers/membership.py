@@ -16,7 +16,7 @@ NAMES = {
 
 def spelling(tickers: pd.Series) -> pd.Series:
     """One spelling for BRK.B, BRK-B and brk-b."""
-    return tickers.astype("str").str.upper().str.replace(".", "-")
+    return tickers.astype("str").str.upper().str.rstrip(".").str.replace(".", "-")
 
 
 def read_membership(source: str, options: ReadOptions) -> pd.DataFrame:

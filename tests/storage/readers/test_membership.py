@@ -19,7 +19,7 @@ def stays(write):
     [
         "ticker,start_date,end_date\nBRK.B,2010-02-16,\nAAL,1996-01-02,1997-01-15\nAAL,2015-03-23,\n",
         "Members\n\nSymbol;Added;Removed\nbrk-b ;16.02.2010;\nAAL;02.01.1996;15.01.1997\nAAL;23.03.2015;\n",
-        "ticker,from,to\nBRK.B,2/16/2010,\nAAL,1/2/1996,1/15/1997\nAAL,3/23/2015,\n",
+        "ticker,from,to\nBRK.B,2/16/2010,\nAAL.,1/2/1996,1/15/1997\nAAL,3/23/2015,\n",
     ],
 )
 def test_a_row_for_each_stay_in_one_spelling(stays, content):
