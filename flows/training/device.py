@@ -20,10 +20,13 @@ def pick_device(name: str = "auto") -> torch.device:
     return torch.device("cuda", index)
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether the processor multiplies such numbers itself."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
 def fast_numbers(device: torch.device, wanted: bool = True) -> AbstractContextManager[object]:
     """Multiply in bfloat16 where the processor does so natively. Elsewhere that would be slower."""
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = torch.cpu._is_avx512_bf16_supported()
-    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and native)
+    return torch.autocast(device.type, torch.bfloat16, enabled=wanted and has_bfloat16(device))

@@ -9,6 +9,7 @@ import pandas as pd
 from flows.problems.images.pictures import Shape
 
 PIXELS = 4e8  # that a default fit learns from, over all its epochs
+SLOW_SHARE = 0.6  # of them on a CPU without bfloat16, so that two cores still take half an hour
 LEAST_EPOCHS, USUAL_EPOCHS, MOST_EPOCHS = 2, 12, 30
 LEAST_SIDE, ROOMY_SIDE, MOST_SIDE = 64, 112, 224
 STRIDE = 32  # of most backbones
@@ -32,5 +33,6 @@ def quotas(counts: np.ndarray, cap: float) -> np.ndarray:
     return np.minimum(counts, math.ceil(cap * np.exp(np.log(counts).mean()))) if cap else counts
 
 
-def choose_epochs(rows: int, shape: Shape) -> int:
-    return int(np.clip(round(PIXELS / (rows * shape[0] * shape[1])), LEAST_EPOCHS, MOST_EPOCHS))
+def choose_epochs(rows: int, shape: Shape, slow: bool) -> int:
+    pixels = PIXELS * (SLOW_SHARE if slow else 1)
+    return int(np.clip(round(pixels / (rows * shape[0] * shape[1])), LEAST_EPOCHS, MOST_EPOCHS))

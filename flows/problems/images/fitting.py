@@ -16,7 +16,7 @@ from flows.problems.images.budget import choose_epochs, quotas
 from flows.problems.images.fitted import Fitted
 from flows.problems.images.networks import cnn, starting
 from flows.problems.task import Task
-from flows.training.device import fast_numbers
+from flows.training.device import fast_numbers, has_bfloat16
 from storage.errors import InputError
 from vision.classifier import class_weights
 from vision.transforms import augment
@@ -87,7 +87,7 @@ def fit_network(task: Task, examples: Examples, pixels: np.ndarray, trial: Fitte
         collate=collate,
         loss=loss,
         validate=validate if len(examples.known) else None,
-        epochs=choose_epochs(len(rows), shape),
+        epochs=choose_epochs(len(rows), shape, slow=device.type == "cpu" and not has_bfloat16(device)),
         batch_size=BATCH if len(rows) > FEW else SMALL_BATCH,
         trial=trial.curve if trial else None,
     )
