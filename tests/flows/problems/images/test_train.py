@@ -11,7 +11,7 @@ import torch
 
 from flows.backfill import backfill
 from flows.nightly import nightly
-from flows.problems.images.budget import choose_shape, quotas
+from flows.problems.images.budget import choose_epochs, choose_shape, quotas
 from flows.problems.images.fitting import grade_order
 from flows.problems.images.models import DpmanSettings
 from flows.problems.images.problem import PROBLEM
@@ -135,6 +135,13 @@ def test_the_order_of_grades(grades, classes, order):
 )
 def test_the_size_follows_the_images(rows, size, shape):
     assert choose_shape(DpmanSettings(), pd.DataFrame([size] * rows, columns=["width", "height"])) == shape
+
+
+def test_a_slow_processor_gets_fewer_epochs_unless_the_set_is_small_or_huge():
+    fast, slow = (
+        [choose_epochs(rows, (128, 128), slow) for rows in (100, 1680, 10**6)] for slow in (False, True)
+    )
+    assert (fast, slow) == ([30, 15, 2], [30, 9, 2])
 
 
 def test_nights_start_warm_classify_and_score_what_they_classified(tmp_path, prefect_api, tiny):
