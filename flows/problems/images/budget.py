@@ -9,7 +9,7 @@ import pandas as pd
 from flows.problems.images.pictures import Shape
 
 PIXELS = 4e8  # that a default fit learns from, over all its epochs
-SLOW_SHARE = 0.6  # of them on a CPU without bfloat16, so that two cores still take half an hour
+SLOW_SHARE = 0.6  # of them on a CPU without bfloat16, which is about half as fast
 LEAST_EPOCHS, USUAL_EPOCHS, MOST_EPOCHS = 2, 12, 30
 LEAST_SIDE, ROOMY_SIDE, MOST_SIDE = 64, 112, 224
 STRIDE = 32  # of most backbones
