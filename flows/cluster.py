@@ -1,6 +1,7 @@
 """Dask workers: they prepare features partition by partition, and may be sent whole fits."""
 
 import logging
+import math
 import sys
 import threading
 import types
@@ -88,7 +89,8 @@ class Cluster(Workers):
         done = dict(self._as_done(self.client.map(function, items, pure=False), title))
         return [done[place] for place in range(len(items))]
 
-    def fit(self, work: Fit[Result], device: str) -> Result:
+    def fit(self, work: Fit[Result], device: str, limit: float = math.inf) -> Result:
+        """A fit on a worker is waited for up to `limit` seconds."""
         if not (self.address or self._apart):
             return super().fit(work, device)
         device, placing = self._placing(device)
@@ -96,7 +98,13 @@ class Cluster(Workers):
             idlest = min(self._workers(), key=self._fits.__getitem__)
             self._fits[idlest] += 1
             placing = {"workers": [idlest], "allow_other_workers": True}
-        return self.client.submit(_fit, work, device, True, pure=False, **placing).result()
+        future = self.client.submit(_fit, work, device, True, pure=False, **placing)
+        try:
+            return future.result(limit if math.isfinite(limit) else None)
+        except TimeoutError:
+            if future.done():
+                raise
+            raise TimeoutError(f"It had not finished after {limit:g} s.") from None
 
     def fit_all(self, works: Sequence[Fit[Result]], device: str, title: str) -> Iterator[tuple[int, Result]]:
         """Spread many fits over the workers. Yields each one's place and result as soon as it is ready."""

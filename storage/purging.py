@@ -66,7 +66,7 @@ def plan_purge(store: Store, name: str, values: Collection[str], column: str | N
     if others := (alike & ~hit).sum():
         notes.append(f"Other rows with the same {input_}, which stay: {others:,}.")
     if latest.kind in BLOBS_IN and (
-        shared := len(set(rows[input_][hit]) & _blobs_kept(store, latest.kind, rows.index[hit]))
+        shared := len(set(rows[input_][hit]) & _blobs_kept(store, rows.index[hit]))
     ):
         notes.append(f"Images that other rows or datasets hold too, whose files stay: {shared:,}.")
     held = {one.number: rows.index.get_indexer(addresses_in(one.pieces or [])) for one in datasets}
@@ -109,9 +109,7 @@ def carry_out(store: Store, purge: Purge, summarise: Summarise) -> None:
     if (kind := datasets[-1].kind) in BLOBS_IN:  # first, since only their rows tell which they are
         erased = rows.index[rows.index.isin(_pairs(purge.erased))] if purge.erased else rows.index[:0]
         with store.blobs.lock():
-            for digest in set(rows.loc[erased, BLOBS_IN[kind]]) - _blobs_kept(
-                store, kind, erased, purge.abandoned
-            ):
+            for digest in set(rows.loc[erased, BLOBS_IN[kind]]) - _blobs_kept(store, erased, purge.abandoned):
                 remove(store.blobs.path(digest))
     for name, change in changes.items():
         table = store.table(name)
@@ -127,11 +125,14 @@ def carry_out(store: Store, purge: Purge, summarise: Summarise) -> None:
         pass
 
 
-def _blobs_kept(store: Store, kind: str, erased: pd.Index, abandoned: Collection[str] = ()) -> set[str]:
+def _blobs_kept(store: Store, erased: pd.Index, abandoned: Collection[str] = ()) -> set[str]:
     """Those that other rows, of any dataset, refer to."""
-    rows = store.table(f"rows/{kind}").read(columns=["chunk", "row", BLOBS_IN[kind]]).to_pandas()
-    gone = pd.MultiIndex.from_frame(rows[["chunk", "row"]]).isin(erased) | rows["chunk"].isin(abandoned)
-    return set(rows[BLOBS_IN[kind]][~gone])
+    kept = set()
+    for kind, column in BLOBS_IN.items():
+        rows = store.table(f"rows/{kind}").read(columns=["chunk", "row", column]).to_pandas()
+        gone = pd.MultiIndex.from_frame(rows[["chunk", "row"]]).isin(erased) | rows["chunk"].isin(abandoned)
+        kept.update(rows[column][~gone])
+    return kept
 
 
 def _all_rows(store: Store, name: str) -> tuple[list[DatasetVersion], pd.DataFrame]:

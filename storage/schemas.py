@@ -29,9 +29,14 @@ KINDS = {
         height=_COUNT,
         copy_of=_TEXT,
     ),
+    "boxes": _schema(
+        image=_TEXT, file=_TEXT, boxes=_JSON, split=_TEXT, width=_COUNT, height=_COUNT, copy_of=_TEXT
+    ),
 }
+# Kinds whose rows each have an input, in their first column, and the column of the answer to it.
+ANSWERS = {"text": "label", "images": "label", "boxes": "boxes"}
 # Kinds whose rows refer to blobs, and the column that names them.
-BLOBS_IN = {"images": "image"}
+BLOBS_IN = {"images": "image", "boxes": "image"}
 # Kinds whose rows are read in the order of some columns. The others keep the order of their sources.
 SORTED_BY = {"prices": ["ticker", "date"]}
 

@@ -12,6 +12,8 @@ _HOMES = {
     "predict": "flows.steps.use",
     "forecast": "flows.steps.use",
     "extend": "flows.steps.extend",
+    "mixform": "flows.steps.mixform",
+    "tune": "flows.steps.tune",
     "evaluate": "flows.steps.evaluate",
     "compare": "flows.steps.evaluate",
     "promote": "flows.steps.champions",
@@ -19,11 +21,14 @@ _HOMES = {
     "report": "flows.steps.report",
     "nightly": "flows.nightly",
     "backfill": "flows.backfill",
+    "federate": "flows.federated",
     "InputError": "storage.errors",
     "AGGNN": "graphs",
     "AMLSTM": "sequence",
     "LSTAGAN": "sequence",
     "DPMAN": "vision",
+    "CompactDetector": "vision",
+    "MAFRCNN": "vision",
 }
 _PACKAGES = ("flows", "graphs", "sequence", "storage", "vision")
 __all__ = list(_HOMES)

@@ -1,4 +1,4 @@
-"""Image models: attention blocks, a classifier on any timm backbone, DPMAN, and the attention attractor.
+"""Image models: attention blocks, classifiers on any timm backbone, detectors, and the attention attractor.
 
 Names load on first use, so that reading a config does not import torch.
 """
@@ -9,13 +9,18 @@ from typing import Any
 _HOMES = {
     "Attractor": "fewshot.attractor",
     "Backbone": "backbone",
+    "Boxes": "detection.detector",
     "CBAM": "attention.cbam",
     "CNN": "cnn",
+    "CompactConfig": "detection.config",
+    "CompactDetector": "detection.compact",
     "CoordinateAttention": "attention.coordinate",
     "CrissCross": "attention.criss_cross",
     "DPMAN": "dpman",
     "DPMANConfig": "config",
     "MAF": "attention.maf",
+    "MAFRCNN": "detection.rcnn",
+    "MAFRCNNConfig": "detection.config",
     "NonLocal": "attention.non_local",
     "SqueezeExcitation": "attention.squeeze",
 }

@@ -7,9 +7,9 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from flows.cli import care, champions, printing
+from flows.cli import care, champions, experiments, printing
 from flows.cli import options as o
-from flows.cli.running import BAD_INPUT, fail, run
+from flows.cli.running import pairs, run
 
 app = Typer(
     no_args_is_help=True,
@@ -89,14 +89,12 @@ def ingest(
 @app.command(epilog="Example: vigil train tickets --job routing --set epochs=20")
 def train(
     dataset: o.Dataset,
-    model: Annotated[str | None, Option("--model", metavar="MODEL", help="See `vigil list models`.")] = None,
+    model: o.Model = None,
     job: Annotated[
         str | None, Option("--job", metavar="JOB", help="Its name; DATASET-MODEL by default.")
     ] = None,
-    pairs: Annotated[
-        list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. Repeat it.")
-    ] = None,
-    seed: Annotated[int, Option(metavar="N", help="On a CPU, the same seed gives the same model.")] = 0,
+    settings: o.Settings = None,
+    seed: o.Seed = 0,
     device: o.Device = "auto",
     test_from: Annotated[str | None, Option(metavar="DATE", help="Prices: the first day to test on.")] = None,
     as_of: o.AsOf = None,
@@ -108,15 +106,12 @@ def train(
     as_json: o.Json = False,
 ) -> None:
     """Train a version of a job, score it beside the baselines, gate it and report."""
-    for pair in pairs or []:
-        if "=" not in pair:
-            raise fail(f"--set {pair}: write KEY=VALUE, as in --set epochs=20.", BAD_INPUT, as_json)
     run(
         "flows.steps.train:train",
         dataset,
         model=model,
         job=job,
-        settings={key: value.strip() for key, value in (pair.split("=", 1) for pair in pairs or [])},
+        settings=pairs(settings, as_json),
         seed=seed,
         device=device,
         test_from=test_from,
@@ -157,6 +152,12 @@ def predict(
     unlabelled: Annotated[
         bool, Option("--unlabelled", help="Predict for the rows of the job's dataset that have no label.")
     ] = False,
+    threshold: Annotated[
+        float | None, Option(metavar="SHARE", help="Detectors: the least confidence of a box.")
+    ] = None,
+    draw: Annotated[
+        str | None, Option(metavar="DIR", help="Detectors: write each image there with its boxes.")
+    ] = None,
     out: o.Out = None,
     text_column: o.TextColumn = None,
     image_column: o.ImageColumn = None,
@@ -166,7 +167,7 @@ def predict(
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Classify documents or images: a row for each, with its prediction and confidence."""
+    """Classify documents or images, or find objects: a row for each, with its prediction and confidence."""
     run(
         "flows.steps.use:predict",
         job,
@@ -175,6 +176,8 @@ def predict(
         probabilities=probabilities,
         explain=explain,
         unlabelled=unlabelled,
+        threshold=threshold,
+        draw=draw,
         out=out,
         store=store,
         **o.reading(context),
@@ -313,19 +316,30 @@ def show(
 
 @export.command("dataset", epilog="Example: vigil export dataset tickets@2 --out tickets.parquet")
 def export_dataset(
-    name: o.Dataset, out: o.Out = None, store: o.Store = None, as_json: o.Json = False
+    name: o.Dataset,
+    out: o.Out = None,
+    form: Annotated[
+        str | None,
+        Option(
+            "--format", metavar="FORMAT", help="Boxes: voc, yolo or coco, with --out a folder or .zip file."
+        ),
+    ] = None,
+    store: o.Store = None,
+    as_json: o.Json = False,
 ) -> None:
     """Write a dataset's rows as they are stored."""
     run(
         "flows.steps.export:export_dataset",
         name,
         out=out,
+        format=form,
         store=store,
         as_json=as_json,
         printer=printing.rows(out),
     )
 
 
+experiments.register(app)
 champions.register(app)
 care.register(app)
 app.add_typer(export, name="export")

@@ -19,6 +19,9 @@ Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cu
 Cluster = Annotated[
     str | None, Option("--cluster", metavar="ADDRESS", help="A Dask scheduler, as in tcp://head:8786.")
 ]
+Model = Annotated[str | None, Option("--model", metavar="MODEL", help="See `vigil list models`.")]
+Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. Repeat it.")]
+Seed = Annotated[int, Option("--seed", metavar="N", help="On a CPU, the same seed gives the same result.")]
 Config = Annotated[str, Option("--config", metavar="FILE", help="The project.")]
 Job = Annotated[str, Argument(metavar="JOB[@N]", help="A job's champion, or its version N.")]
 Dataset = Annotated[
@@ -30,7 +33,7 @@ def _reading(flag: str, metavar: str, says: str) -> Any:
     return Option(flag, metavar=metavar, help=says, rich_help_panel="Reading (all inferred unless given)")
 
 
-Kind = Annotated[str | None, _reading("--kind", "KIND", "text, prices or images.")]
+Kind = Annotated[str | None, _reading("--kind", "KIND", "text, prices, images or boxes.")]
 TextColumn = Annotated[str | None, _reading("--text-column", "COLUMN", "The documents.")]
 ImageColumn = Annotated[str | None, _reading("--image-column", "COLUMN", "The images' file names.")]
 SplitColumn = Annotated[

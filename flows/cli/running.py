@@ -35,6 +35,14 @@ def run(step: str, *arguments: Any, as_json: bool, printer: Callable[[Any], None
         raise Exit(FAILED)
 
 
+def pairs(typed: list[str] | None, as_json: bool, flag: str = "--set") -> dict[str, str]:
+    """What a flag that is repeated as KEY=VALUE says."""
+    for pair in typed or []:
+        if "=" not in pair:
+            raise fail(f"{flag} {pair}: write KEY=VALUE, as in {flag} epochs=20.", BAD_INPUT, as_json)
+    return {key: value.strip() for key, value in (pair.split("=", 1) for pair in typed or [])}
+
+
 def fail(message: str, status: int, as_json: bool) -> Exit:
     console.out(f"Error: {message}", highlight=False)
     if as_json:

@@ -5,8 +5,10 @@ from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -19,6 +21,7 @@ from storage.records import DatasetVersion, Event, ModelVersion
 from storage.store import Store
 
 NOT_REFITTED = "The time limit came before the refit had ended, so the trial fit is served."
+_ONLY_DATED = "Only a problem whose rows can have dates has this."
 _ONLY_PREDICTORS = "Only a problem whose use is `predict` has this."
 
 
@@ -33,10 +36,20 @@ class Identity:
 
 @dataclass(frozen=True)
 class Inputs:
-    """What a classifier is asked about."""
+    """What a model is asked about."""
 
     rows: pd.DataFrame  # their own columns
     values: Sequence[Any]  # as the problem's models take them
+
+
+@dataclass(frozen=True, kw_only=True)
+class Extras:
+    """What `predict` may be asked for besides. Each field is the flag of the same name."""
+
+    probabilities: bool = False
+    explain: bool = False
+    threshold: float | None = None
+    draw: Path | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -55,6 +68,8 @@ class Problem(ABC):
     use: str  # the command that puts a version to use
     replays: Event  # the table that holds its backfills
     gate_metrics: tuple[str, ...]  # the first is the default
+    higher_is_better = True  # in all of those
+    extras: tuple[str, ...] = ()  # the fields of `Extras` that its `predict` heeds
 
     @abstractmethod
     def merge(
@@ -104,10 +119,13 @@ class Problem(ABC):
         """Whether the parent's trial fit learned from rows that this task holds out."""
 
     @abstractmethod
+    def sample(self, rows: pd.DataFrame, fraction: float, seed: int) -> np.ndarray:
+        """Which rows a trial of `tune` is given. It is judged on the job's own validation rows."""
+
     def replay_cutoff(self, period: Period) -> date:
         """The last day that the refit for a period of a backfill may know."""
+        raise NotImplementedError(_ONLY_DATED)
 
-    @abstractmethod
     def replay(
         self,
         store: Store,
@@ -118,12 +136,13 @@ class Problem(ABC):
         members: pd.DataFrame | None,
     ) -> pa.Table:
         """What a refit, whose weights are `blobs`, makes of its period. `rows` ends with the period."""
+        raise NotImplementedError(_ONLY_DATED)
 
-    @abstractmethod
     def replayed(
         self, version: ModelVersion, rows: pd.DataFrame, tables: Mapping[Period, pa.Table]
     ) -> tuple[pd.DataFrame, dict[str, Any]]:
         """A backfill's rows for people, and its `metrics` and `baselines` in all and for its `periods`."""
+        raise NotImplementedError(_ONLY_DATED)
 
     def admit(self, store: Store, reading: Reading, held: pd.DataFrame | None) -> Reading:
         """What was read, as rows that can be merged with those `held`. Nothing is written."""
@@ -145,9 +164,9 @@ class Problem(ABC):
         raise NotImplementedError(_ONLY_PREDICTORS)
 
     def predict(
-        self, store: Store, version: ModelVersion, inputs: Inputs, *, probabilities: bool, explain: bool
+        self, store: Store, version: ModelVersion, inputs: Inputs, extras: Extras
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-        """A row for each input, and explanations of the first few if they are asked for."""
+        """Rows that are indexed by their inputs' places, and explanations of the first few if asked for."""
         raise NotImplementedError(_ONLY_PREDICTORS)
 
     def keep_predictions(

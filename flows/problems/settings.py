@@ -27,6 +27,7 @@ class Model:
     settings: type  # a frozen dataclass that checks itself
     presets: dict[str, dict[str, Any]] = field(default_factory=dict)
     paths: tuple[str, ...] = ()  # settings that may name a file or a folder
+    search: dict[str, str] = field(default_factory=dict)  # what `tune` tries by default, as --search has it
 
     def load(self) -> Any:
         return resolve_name(self.code)

@@ -71,6 +71,7 @@ class Task:
     deadline: float = math.inf  # the end of the limit, by `time.monotonic` on the machine that trains
     workers: Workers = field(default_factory=Workers)
     features: Cache = field(default_factory=Cache)  # where graphs, windows and checkpoints are kept
+    checkpoints: bool = True
     code: str = ""  # a checkpoint is of no use to other code
 
     @property
@@ -101,7 +102,7 @@ class Task:
             device=self.torch_device(),
             title=self.job,
             deadline=self.deadline,
-            checkpoint=self.checkpoint(refit=lesson.trial is not None),
+            checkpoint=self.checkpoint(refit=lesson.trial is not None) if self.checkpoints else None,
         )
 
     def torch_device(self) -> "torch.device":

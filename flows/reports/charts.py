@@ -17,6 +17,8 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 Rows = Sequence[Mapping[str, Any]]
 INK, BLUE, ORANGE, GREY = "#010203", "#3b82d6", "#e08a2b", "#8a9099"
+LINES = (BLUE, ORANGE, "#3fa66b", "#d6527c", "#9370d8", GREY)
+MOST_LINES = len(LINES)
 MOST_NODES = 60  # of a document's graph, that are drawn
 _STYLE: Any = {
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
@@ -55,10 +57,9 @@ def chart(width: float, height: float) -> Callable[[Callable[..., None]], Callab
 
 @chart(4.6, 2.9)
 def learning_curve(axes: Axes, curve: Rows) -> None:
-    epochs = [point["epoch"] for point in curve]
     for key, name, colour in (("train_loss", "training", GREY), ("valid_loss", "validation", BLUE)):
-        if key in curve[0]:
-            axes.plot(epochs, [point[key] for point in curve], ".-", color=colour, label=name)
+        if points := {point["epoch"]: point[key] for point in curve if key in point}:
+            axes.plot(list(points), list(points.values()), ".-", color=colour, label=name)
     axes.axvline(next(point["epoch"] for point in curve if point["kept"]), color=ORANGE, ls=":", label="kept")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
     axes.set(xlabel="epoch", ylabel="loss")
@@ -73,6 +74,30 @@ def reliability(axes: Axes, said: Sequence[float], found: Sequence[float], acros
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(PercentFormatter(1))
     axes.legend(loc="upper left")
+
+
+@chart(4.6, 3.6)
+def precision_recall(axes: Axes, classes: Rows) -> None:
+    lines = []
+    for line, colour in zip(classes, LINES, strict=False):
+        lines += axes.plot(np.linspace(0, 1, len(line["curve"])), line["curve"], color=colour, clip_on=False)
+        if line["precision"] is not None:
+            axes.plot(line["recall"], line["precision"], "o", color=colour, ms=5, clip_on=False)
+    axes.set(xlabel="recall", ylabel="precision", xlim=(0, 1), ylim=(0, 1))
+    names = [line["label"][:20] for line in classes]
+    axes.legend(
+        lines, names, ncols=3, loc="lower left", bbox_to_anchor=(0, 1.02), borderpad=0, handlelength=1
+    )
+
+
+@chart(4.6, 2.9)
+def rounds(axes: Axes, arms: Rows) -> None:
+    for arm, colour in zip(arms, LINES, strict=False):
+        points = {one["epochs"]: one["map50"] for one in arm["rounds"] if one["map50"] is not None}
+        axes.plot(list(points), list(points.values()), ".-", color=colour, label=arm["name"])
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel="epoch", ylabel="mAP at IoU 0.5")
+    axes.legend()
 
 
 @chart(4.6, 2.9)

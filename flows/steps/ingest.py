@@ -46,16 +46,12 @@ def _ingest(
 ) -> dict[str, Any]:
     found = None
     while True:
-        latest = home.dataset(name) if home.catalog.latest("dataset", name) else None
-        previous = Rows.of(home.root, latest) if latest else None
-        held = previous.read() if previous else None
+        latest = _latest(home, name)
+        held = Rows.of(home.root, latest).read() if latest else None
         if found is None or found.append:  # only Yahoo's answer depends on the rows held
             found = read(held)
         reading = _respelt(found, latest.columns if latest else [])
-        if latest and latest.kind != reading.kind:
-            raise InputError(
-                f"{name} holds {latest.kind}, and these sources hold {reading.kind}. Use another name."
-            )
+        _check_kind(latest, reading)
         identity = _identity(latest, reading, shares)
         if held is not None and reading.whole:
             held = held[~held["ticker"].isin(reading.whole)]
@@ -65,33 +61,62 @@ def _ingest(
         if latest and _drawing(latest.options) != _drawing(plain(asdict(identity))):
             notes.append("Rows already held keep their splits. To split them afresh, use a new name.")
 
-        home.create()
-        run = new_run()
-        version = DatasetVersion(
-            name=name,
-            number=home.catalog.next_number("dataset", name),
-            run=run,
-            kind=reading.kind,
-            rows=len(rows),
-            columns=list(rows.columns),
-            pieces=write_chunk(home.root, reading.kind, rows, run, previous),
-            options=plain(asdict(identity)),
-            summary=plain(problem.summarise(rows)),
-            notes=reading.notes + notes,
+        reading = replace(reading, rows=rows, notes=reading.notes + notes)
+        if result := _commit(home, name, reading, identity, latest):
+            return result  # otherwise a rival made a version meanwhile: build on that one
+
+
+def _commit(
+    home: Store, name: str, reading: Reading, identity: Identity, latest: DatasetVersion | None
+) -> dict[str, Any] | None:
+    """Make rows that have their splits the version after `latest`. None if a rival was first."""
+    home.create()
+    run, rows, previous = new_run(), reading.rows, Rows.of(home.root, latest) if latest else None
+    version = DatasetVersion(
+        name=name,
+        number=home.catalog.next_number("dataset", name),
+        run=run,
+        kind=reading.kind,
+        rows=len(rows),
+        columns=list(rows.columns),
+        pieces=write_chunk(home.root, reading.kind, rows, run, previous),
+        options=plain(asdict(identity)),
+        summary=plain(problem_of(reading.kind).summarise(rows)),
+        notes=reading.notes,
+    )
+    home.blobs.put_files(reading.files)  # after their rows, which keep a purge from taking them
+    same = latest if latest and _content(latest) == _content(version) else None
+    if not (same or home.commit(version)):
+        return None
+    return {
+        "dataset": name,
+        "version": (same or version).number,
+        "kind": version.kind,
+        "rows": version.rows,
+        "changed": not same,
+        "notes": version.notes,
+        "failed": reading.failed,
+        "summary": version.summary,
+    }
+
+
+def derive(home: Store, name: str, reading: Reading, source: DatasetVersion) -> dict[str, Any]:
+    """Make rows that come from another dataset, and keep its splits, the next version of `name`."""
+    while True:
+        _check_kind(latest := _latest(home, name), reading)
+        if result := _commit(home, name, reading, Identity(**source.options), latest):
+            return result
+
+
+def _latest(home: Store, name: str) -> DatasetVersion | None:
+    return home.dataset(name) if home.catalog.latest("dataset", name) else None
+
+
+def _check_kind(latest: DatasetVersion | None, reading: Reading) -> None:
+    if latest and latest.kind != reading.kind:
+        raise InputError(
+            f"{latest.name} holds {latest.kind}, and these sources hold {reading.kind}. Use another name."
         )
-        home.blobs.put_files(reading.files)  # after their rows, which keep a purge from taking them
-        same = latest if latest and _content(latest) == _content(version) else None
-        if same or home.commit(version):  # otherwise a rival made a version meanwhile: build on that one
-            return {
-                "dataset": name,
-                "version": (same or version).number,
-                "kind": version.kind,
-                "rows": version.rows,
-                "changed": not same,
-                "notes": version.notes,
-                "failed": reading.failed,
-                "summary": version.summary,
-            }
 
 
 def _read(

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from flows.problems import problem_of
+from flows.problems.base import Extras
 from flows.steps.arguments import read_options
 from flows.steps.use import beside, forecast
 from storage.files import write_changed
@@ -34,11 +35,11 @@ def classify(store: Store, job: str, sources: Sequence[str], options: Mapping[st
     problem.check_use(champion, "predict")
     with ExitStack() as scratch:
         inputs = problem.read_inputs(sources, read_options(options), scratch)
-        decided, _ = problem.predict(store, champion, inputs, probabilities=False, explain=False)
+        decided, _ = problem.predict(store, champion, inputs, Extras())
         new = problem.keep_predictions(store, champion, inputs, decided)
     path = store.reports / job / "predictions.csv"
     write_changed(path, as_csv(beside(inputs.rows, decided)).encode())
-    return {"predictions": str(path), "predicted": len(decided), "newly_predicted": new}
+    return {"predictions": str(path), "predicted": len(inputs.rows), "newly_predicted": new}
 
 
 def missed_days(store: Store, job: str, nights: Sequence[date], as_of: date | None) -> list[date]:

@@ -93,7 +93,9 @@ def plan(
     if gate.metric and gate.metric not in problem.gate_metrics:
         raise unknown("gate metric", gate.metric, problem.gate_metrics)
     if gate.min_recall and problem.use != "predict":
-        raise InputError(f"min_recall is for classifiers, and {data} holds {data.kind}. Leave it out.")
+        raise InputError(
+            f"min_recall is for classifiers and detectors, and {data} holds {data.kind}. Leave it out."
+        )
     return Task(
         store=store,
         job=job,

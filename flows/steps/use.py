@@ -4,14 +4,17 @@ import logging
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
+from pathlib import Path
 
 import pandas as pd
 
 from flows.problems import problem_of
+from flows.problems.base import Extras
 from flows.steps.arguments import Day, File, optional_day, parse_levels, read_options
 from storage.errors import InputError
 from storage.records import ModelVersion
 from storage.rows import Rows
+from storage.schemas import ANSWERS
 from storage.store import Location, Store
 from storage.writers import check_out, write_rows
 
@@ -25,6 +28,8 @@ def predict(
     probabilities: bool = False,
     explain: bool = False,
     unlabelled: bool = False,
+    threshold: float | None = None,
+    draw: File | None = None,
     out: File | None = None,
     store: Location = None,
     **options: str | None,
@@ -34,12 +39,20 @@ def predict(
     `probabilities` adds `p_CLASS` for every class. `explain` writes a page that marks the words or
     places that spoke for each decision, and adds the words. `unlabelled` takes as inputs the rows
     of the job's dataset that have no label.
+
+    A detector gives a row for each box, or one with no box. `threshold` is the least confidence of a
+    box, and `draw` is a folder for the images with their boxes drawn in.
     """
     home, given = Store(store), read_options(options)
     version = home.version(job)
     problem = problem_of(version.kind)
     problem.check_use(version, "predict")
     check_out(out)
+    folder = None if draw is None else Path(draw).expanduser()
+    extras = Extras(probabilities=probabilities, explain=explain, threshold=threshold, draw=folder)
+    for name, value in vars(extras).items():
+        if name not in problem.extras and value != getattr(Extras, name):
+            raise InputError(f"{version.name} is a {version.kind} job, which has no --{name}. Leave it out.")
     if bool(inputs) + (text is not None) + unlabelled != 1:
         raise InputError("Give one of these: files to predict for, --text, or --unlabelled.")
     with ExitStack() as scratch:
@@ -49,9 +62,7 @@ def predict(
             asked = problem.held_inputs(home, _unlabelled(home, version))
         else:
             asked = problem.read_inputs(_sources(inputs), given, scratch)
-        decided, explained = problem.predict(
-            home, version, asked, probabilities=probabilities, explain=explain
-        )
+        decided, explained = problem.predict(home, version, asked, extras)
     rows = beside(asked.rows, decided)
     write_rows(rows, out)
     if explained:
@@ -61,7 +72,7 @@ def predict(
             "job": version.name,
             "version": version.number,
             "kind": version.kind,
-            "rows": len(rows),
+            "rows": len(asked.rows),
             "explanations": explained,
         }
         page = write_page("explained", content, home.reports / version.name / "explained.html")
@@ -73,15 +84,17 @@ def beside(inputs: pd.DataFrame, decided: pd.DataFrame) -> pd.DataFrame:
     """The inputs' own columns, renamed where they would clash, and then what was decided."""
     for name in inputs.columns.intersection(decided.columns):
         inputs = inputs.rename(columns={name: _free(name, inputs.columns)})
+    inputs = inputs.iloc[decided.index]
     return pd.concat([inputs, decided.set_axis(inputs.index)], axis=1)
 
 
 def _unlabelled(store: Store, version: ModelVersion) -> pd.DataFrame:
     dataset = store.dataset(version.dataset)
     rows = Rows.of(store.root, dataset).read()
-    if rows["label"].notna().all():
+    answer = ANSWERS[dataset.kind]
+    if rows[answer].notna().all():
         raise InputError(f"Every row of {dataset} has a label. Give files to predict for.")
-    return rows[rows["label"].isna()].drop(columns=["label", "split"]).reset_index(drop=True)
+    return rows[rows[answer].isna()].drop(columns=[answer, "split"]).reset_index(drop=True)
 
 
 def _sources(inputs: Sequence[File | pd.DataFrame]) -> list[str] | pd.DataFrame:

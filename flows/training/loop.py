@@ -8,6 +8,7 @@ import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,11 @@ from flows.training.state import Checkpoint, State
 log = logging.getLogger("vigil")
 WARM_UP = 0.15  # share of a one-cycle schedule over which the rate rises
 PLATEAU, CUT = 10, 0.1  # under that schedule, so many epochs without a gain multiply the rate by so much
+OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adamw": torch.optim.AdamW,
+    "adam": torch.optim.Adam,
+    "sgd": partial(torch.optim.SGD, momentum=0.9),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +44,8 @@ class Lesson:
     batch_size: int
     rates: dict[str, float] = field(default_factory=dict)  # for parameters whose names start with a key
     trial: Sequence[dict[str, Any]] | None = None  # makes this a refit, as long as that curve's best epoch
+    check_every: int = 1  # epochs between validations, counted back from the last
+    spell: int | None = None  # epochs after which the fit pauses, to go on from its checkpoint
 
 
 def fit(
@@ -68,12 +76,13 @@ def fit(
         log.info("%s: resuming after epoch %d", title, len(state.curve))
         network.load_state_dict(state.weights)
     batches = _Batches(lesson, config.batch_size or lesson.batch_size, seed, len(state.curve))
-    with progress(title, (epochs - batches.done) * len(batches)) as advance:
+    left = min(epochs - batches.done, lesson.spell or epochs)
+    with progress(title, left * len(batches)) as advance:
         module = _Fit(
             network.train(), _Job(batches, config, epochs, state, title, deadline, checkpoint, advance)
         )
         if not module.finished:
-            _run(module, batches, epochs - batches.done, device)
+            _run(module, batches, left, device)
     if not state.curve:
         raise FloatingPointError(f"{title}: the loss is not finite. Try a lower learning_rate.")
     network.cpu().eval().load_state_dict(state.best)
@@ -152,13 +161,12 @@ class _Fit(LightningModule):
 
     def configure_optimizers(self) -> Any:
         config, batches = self.job.config, self.job.batches
-        kind = torch.optim.AdamW if config.optimizer == "adamw" else torch.optim.Adam
         by_rate = defaultdict(list)
         for name, parameter in self.network.named_parameters():
             own = (rate for start, rate in self.lesson.rates.items() if name.startswith(start))
             by_rate[next(own, config.learning_rate)].append(parameter)
         groups = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
-        optimizer = kind(groups, weight_decay=config.weight_decay, fused=True)
+        optimizer = OPTIMIZERS[config.optimizer](groups, weight_decay=config.weight_decay, fused=True)
         self.job.state.restore(optimizer)
         if config.schedule == "constant":
             return optimizer
@@ -185,7 +193,8 @@ class _Fit(LightningModule):
         job, cut = self.job, self.trainer.should_stop
         point = {"train_loss": torch.stack(self.losses).mean().item()}
         self.losses.clear()
-        if self.lesson.validate:
+        due = (job.epochs - len(job.state.curve) - 1) % self.lesson.check_every == 0
+        if self.lesson.validate and (due or cut):
             self.network.eval()
             with torch.no_grad():
                 point |= {f"valid_{name}": value for name, value in self.lesson.validate().items()}
@@ -205,7 +214,8 @@ class _Fit(LightningModule):
 def _after_plateaus(curve: Sequence[dict[str, Any]]) -> float:
     """The share of the first rate. It is read from the curve, so a resumed fit finds the same."""
     share, best, waited = 1.0, math.inf, 0
-    for loss in (point.get("valid_loss", point["train_loss"]) for point in curve):
+    watched = "valid_loss" if any("valid_loss" in point for point in curve) else "train_loss"
+    for loss in (point.get(watched, math.inf) for point in curve):
         best, waited = (loss, 0) if loss < best else (best, waited + 1)
         if waited == PLATEAU:
             share, waited = share * CUT, 0

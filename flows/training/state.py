@@ -30,8 +30,10 @@ class State:
 
     @property
     def best_epoch(self) -> int:
-        """The one with the lowest validation loss. With nothing to validate on, the last."""
-        best = min(self.curve, key=lambda point: point.get("valid_loss", -point["epoch"]), default=None)
+        """The one with the lowest validation loss: of equals, or with nothing validated, the last."""
+        best = min(
+            self.curve, key=lambda point: (point.get("valid_loss", math.inf), -point["epoch"]), default=None
+        )
         return best["epoch"] if best else 0
 
     def add(self, point: dict[str, float], weights: Tensors, optimizer: torch.optim.Optimizer) -> bool:

@@ -61,9 +61,13 @@ def oddities(rows: pd.DataFrame, own: dict[str, pd.Series]) -> list[str]:
     if "date" in rows:
         found["no date"] = rows["date"].isna()
     notes = [f"Kept {count(odd.sum(), 'row')} with {what}." for what, odd in found.items() if odd.any()]
-    labels = pd.Series(rows["label"].dropna().unique(), dtype="str")
+    return notes + lookalikes(rows["label"])
+
+
+def lookalikes(labels: pd.Series) -> list[str]:
+    labels = pd.Series(labels.dropna().unique(), dtype="str")
     folded = labels.str.normalize("NFKC").str.lower().str.rstrip(".")
-    if folded.duplicated().any():
-        alike = labels[folded == folded[folded.duplicated()].iloc[0]]
-        notes.append(f"The labels {listing(alike)} look alike, but count as different classes.")
-    return notes
+    if not folded.duplicated().any():
+        return []
+    alike = labels[folded == folded[folded.duplicated()].iloc[0]]
+    return [f"The labels {listing(alike)} look alike, but count as different classes."]

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class ReadOptions:
     """Each field is the flag of the same name. Whatever is left out is inferred."""
 
-    kind: str | None = None  # "text", "prices" or "images"
+    kind: str | None = None  # "text", "prices", "images" or "boxes"
     text_column: str | None = None
     image_column: str | None = None
     label_column: str | None = None

@@ -12,7 +12,10 @@ import pandas as pd
 
 from storage.errors import InputError, unknown
 from storage.readers import prices, text
+from storage.readers.boxes import columns as boxes
+from storage.readers.boxes.sets import box_table
 from storage.readers.images import columns as images
+from storage.readers.images.contents import Contents
 from storage.readers.images.sets import image_tables, images_in_frame
 from storage.readers.limits import check_size
 from storage.readers.locations import locate, redacted, tables_in
@@ -23,7 +26,7 @@ from storage.readers.yahoo.symbols import is_yahoo, symbols_in
 from storage.readers.yahoo.update import first_day, update
 
 # A kind is a module with COLUMNS, recognises, find_columns, read_rows and finish, and a line here.
-KINDS: dict[str, ModuleType] = {"text": text, "prices": prices, "images": images}
+KINDS: dict[str, ModuleType] = {"text": text, "prices": prices, "images": images, "boxes": boxes}
 
 
 @dataclass
@@ -61,6 +64,8 @@ def read_sources(
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Reading:
     """Read a pandas frame as `read_sources` would read it from a file."""
+    if options.kind == "boxes":
+        raise InputError("Boxes are read from files: give the folder or archive with the annotations.")
     table = from_frame("the data frame", frame)
     return _read([images_in_frame(table, options) or table], options)
 
@@ -133,8 +138,11 @@ def _tables(
         for source, place in zip(sources, places, strict=True)
         for table in tables_in(str(source), place, options, labelled)
     )
+    pictured = options.kind not in ("text", "prices")
+    contents = [Contents(place) for place in places if place and pictured]
+    boxed = box_table(contents, options) if labelled else None
     tables, rows = [], 0
-    for table in image_tables(places, options, scratch, labelled) or plain:
+    for table in [boxed] if boxed else image_tables(contents, options, scratch, labelled) or plain:
         check_size("The input", rows := rows + len(table.frame), "rows")
         tables.append(table)
     _require_rows(tables)
@@ -194,7 +202,7 @@ def _kind(tables: list[Table], options: ReadOptions) -> str:
             raise unknown("--kind", options.kind, KINDS)
         return options.kind
     if all(map(images.recognises, tables)):
-        return "images"
+        return "boxes" if boxes.recognises(tables[0]) else "images"
     if options.text_column or options.label_column:
         return "text"
     if options.close_column or options.ticker_column or options.ticker:

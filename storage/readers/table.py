@@ -25,6 +25,7 @@ class Table:
     split: str | None = None  # the split that its name or folder suggests
     decimal: str | None = "."  # the mark to assume where the numbers do not show it
     images: pd.DataFrame | None = None  # the `file` that each row names, and the `path` where it lies
+    boxed: bool = False  # those images have boxes, not labels
 
     def __post_init__(self) -> None:
         check_size(self.name, len(self.frame), "rows")
@@ -139,7 +140,7 @@ def stack_tickers(name: str, wide: pd.DataFrame) -> pd.DataFrame:
 
 
 def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+    return f"{number:,} {noun}{'' if number == 1 else 'es' if noun.endswith('x') else 's'}"
 
 
 def listing(names: Iterable[str], most: int = 5) -> str:

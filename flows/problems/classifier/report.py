@@ -5,8 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from flows.problems.classifier import classification, live
-from flows.problems.classifier.stored import held_out, rows_seen
+from flows.problems.classifier import classification
+from flows.problems.labelled import live
+from flows.problems.labelled.stored import held_out, rows_seen
 from storage.records import ModelVersion
 from storage.store import Store
 
@@ -26,7 +27,7 @@ class Findings:
     def content(self, own: Callable[[], dict[str, Any]]) -> dict[str, Any]:
         """`own` adds a kind's findings, if there are scored rows."""
         version, scored = self.version, self.scored
-        content = {**version.details, "split": self.split, "record": live.record(self.store, version)}
+        content = {**version.details, "split": self.split, "record": live.record(self.store, version, _live)}
         if self.split is None:
             return content
         classes, counts = classification.confusion(scored)
@@ -41,6 +42,11 @@ class Findings:
             "automation": classification.automation(valid, scored, precisions),
             **own(),
         }
+
+
+def _live(scored: pd.DataFrame) -> dict[str, Any]:
+    interval = classification.wilson(classification.right(scored).sum(), len(scored))
+    return {"metrics": classification.score(scored), "interval": interval}
 
 
 def mistakes(rows: pd.DataFrame) -> pd.DataFrame:

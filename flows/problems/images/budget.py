@@ -17,12 +17,17 @@ WIDEST = 2
 
 
 def choose_shape(settings: Any, rows: pd.DataFrame) -> Shape:
-    """With the training images' median proportions, and about their size unless they are many and large."""
+    """About the training images' own, unless they are many and large."""
     side = settings.size
     if side is None:
         native = np.sqrt(rows["width"] * rows["height"]).median()
         affordable = np.clip(math.sqrt(PIXELS / (USUAL_EPOCHS * len(rows))), ROOMY_SIDE, MOST_SIDE)
         side = max(min(1.15 * native, affordable), LEAST_SIDE)
+    return shape_with(side, rows)
+
+
+def shape_with(side: float, rows: pd.DataFrame) -> Shape:
+    """About the area of a square of that side, with the images' median proportions."""
     stretch = math.sqrt(np.clip((rows["width"] / rows["height"]).median(), 1 / WIDEST, WIDEST))
     height, width = (STRIDE * max(round(side * factor / STRIDE), 1) for factor in (1 / stretch, stretch))
     return height, width

@@ -67,7 +67,7 @@ def count_copies(rows: pd.DataFrame) -> dict[str, Any]:
         "exact": int(exact.sum()),
         "near": int((family.duplicated() & ~exact).sum()),
         "across_splits": int((rows["split"].groupby(family).nunique() > 1).sum()),
-        "with_two_labels": int((rows["label"].groupby(family).nunique() > 1).sum()),
+        "with_two_labels": int((rows["label"].groupby(family).nunique() > 1).sum()) if "label" in rows else 0,
         "also_in_train": {split: int(among(own, train).sum()) for split, own in held_out.items()},
     }
 

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from flows.problems.base import Identity
-from flows.problems.classifier.examples import Examples, labelled_places
-from flows.problems.classifier.stored import learned_splits
+from flows.problems.classifier.examples import Examples
 from flows.problems.images import duplicates
 from flows.problems.images.fitted import Fitted
 from flows.problems.images.pictures import stored_pictures
 from flows.problems.images.problem import PROBLEM
 from flows.problems.images.sheet import BASELINE, OWN, Sheet
+from flows.problems.labelled.checks import labelled_places
+from flows.problems.labelled.stored import learned_splits
 from flows.problems.task import Outcome, Task
 from flows.training.weights import from_arrays, to_arrays
 from storage.blobs import Arrays

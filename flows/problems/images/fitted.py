@@ -1,6 +1,6 @@
 """A network with all that it needs to classify a picture."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from flows.problems.images.networks import blank
-from flows.problems.images.pictures import Picture, Shape
+from flows.problems.images.pictures import Picture, Shape, in_batches
 from flows.problems.settings import Model
 from flows.training.progress import progress
 from flows.training.weights import from_arrays, to_arrays
@@ -18,8 +18,6 @@ from storage.blobs import Arrays, pack, unpack
 from storage.readers.images.pixels import BrokenImage
 from vision.classifier import ImageClassifier
 from vision.transforms import shades_of_grey
-
-PIXELS_AT_ONCE = 2**19
 
 
 @dataclass
@@ -48,7 +46,7 @@ class Fitted:
     def features(self, pixels: np.ndarray, places: np.ndarray | None = None, mirrored: bool = True) -> Tensor:
         """(len(places), D), on the CPU. A network that learned from mirror images averages over both."""
         found = [torch.empty(0, self.network.head.in_features)]
-        for batch in self._batches(np.arange(len(pixels)) if places is None else places):
+        for batch in in_batches(np.arange(len(pixels)) if places is None else places, self.shape):
             images = self.images(torch.from_numpy(np.asarray(pixels[batch])))
             views = [images, images.flip(3)] if mirrored and self._mirrors else [images]
             found.append(torch.stack([self.network.features(view).float() for view in views]).mean(0).cpu())
@@ -57,7 +55,7 @@ class Fitted:
     def features_of(self, pictures: Sequence[Picture]) -> Tensor:
         """Those of a picture that cannot be decoded are NaN."""
         found = torch.full((len(pictures), self.network.head.in_features), torch.nan)
-        batches = list(self._batches(np.arange(len(pictures))))
+        batches = list(in_batches(np.arange(len(pictures)), self.shape))
         with progress("Classifying", len(batches)) as advance:
             for batch in batches:
                 sound = {}
@@ -106,7 +104,3 @@ class Fitted:
     @property
     def _mirrors(self) -> bool:
         return getattr(self.settings, "flip", False)
-
-    def _batches(self, places: np.ndarray) -> Iterator[np.ndarray]:
-        size = max(PIXELS_AT_ONCE // (self.shape[0] * self.shape[1]), 1)
-        return (places[start : start + size] for start in range(0, len(places), size))

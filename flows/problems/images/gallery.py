@@ -1,7 +1,5 @@
 """Pictures for a page, each beside a heat map of what spoke for its predicted class."""
 
-import base64
-import io
 from typing import Any
 
 import numpy as np
@@ -9,7 +7,7 @@ from matplotlib import colormaps
 from PIL import Image, ImageOps
 
 from flows.problems.images.fitted import Fitted
-from flows.problems.images.pictures import Picture
+from flows.problems.images.pictures import Picture, inline
 
 SIDE = 160
 
@@ -27,11 +25,6 @@ def illustrate(fitted: Fitted, picture: Picture, prediction: str) -> dict[str, A
     return {
         "file": picture.name,
         "prediction": prediction,
-        "picture": _inline(shown),
-        "heat": _inline(Image.blend(shown.convert("L").convert("RGB"), colours, 0.55)),
+        "picture": inline(shown),
+        "heat": inline(Image.blend(shown.convert("L").convert("RGB"), colours, 0.55)),
     }
-
-
-def _inline(image: Image.Image) -> str:
-    image.save(content := io.BytesIO(), "JPEG", quality=85)
-    return f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"

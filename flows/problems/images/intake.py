@@ -14,11 +14,11 @@ from flows.problems.images.duplicates import SIDE, look_of, originals
 from flows.problems.images.pictures import Picture, in_partitions, stored_pictures
 from storage.errors import InputError
 from storage.readers.files import readable
-from storage.readers.images.columns import COLUMNS
 from storage.readers.images.pixels import BrokenImage, decode
 from storage.readers.limits import check_size
 from storage.readers.sources import Reading
 from storage.readers.table import count, listing
+from storage.schemas import KINDS
 from storage.store import Store
 
 FACTS = ["width", "height", "copy_of"]
@@ -55,7 +55,7 @@ def admit(store: Store, reading: Reading, held: pd.DataFrame | None) -> Reading:
             f"Skipped {count((~sound).sum(), 'broken image')}: {listing(rows['file'][~sound], 20)}.",
         ]
     rows = rows[sound].join(facts, on="image").astype({"width": int, "height": int, "copy_of": "str"})
-    own = [column for column in COLUMNS if column in rows]
+    own = [column for column in KINDS[reading.kind].names if column in rows]
     rows = rows[[*own, *rows.columns.difference(own, sort=False)]].reset_index(drop=True)
     return replace(
         reading, rows=rows, notes=notes, files={one: files[one] for one in files if one in facts.index}

@@ -1,7 +1,9 @@
 """Images decoded and resized on Dask workers. Workers import this, so it does not import torch."""
 
+import base64
+import io
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -20,6 +22,7 @@ Result = TypeVar("Result")
 Shape = tuple[int, int]  # height, width
 
 PARTITION = 256  # images
+PIXELS_AT_ONCE = 2**19
 WAVE = 2**29  # bytes of results that are held at once
 PIXEL_FORMAT = 1  # part of the cache's key: raise it when images are decoded or resized differently
 
@@ -33,8 +36,24 @@ class Picture:
         return decode(self.name, self.read(), least)[0]
 
     def pixels(self, shape: Shape) -> np.ndarray:
-        """(height, width, 3), stretched to fit."""
-        return np.asarray(self.image(2 * max(shape)).resize(shape[::-1], Image.Resampling.BICUBIC))
+        return self.stretched(shape)[0]
+
+    def stretched(self, shape: Shape) -> tuple[np.ndarray, tuple[int, int]]:
+        """Its pixels, (height, width, 3), stretched to fit; and its true width and height."""
+        image, size = decode(self.name, self.read(), 2 * max(shape))
+        return np.asarray(image.resize(shape[::-1], Image.Resampling.BICUBIC)), size
+
+
+def inline(image: Image.Image) -> str:
+    """As a page embeds it."""
+    image.save(content := io.BytesIO(), "JPEG", quality=85)
+    return f"data:image/jpeg;base64,{base64.b64encode(content.getvalue()).decode()}"
+
+
+def in_batches(places: np.ndarray, shape: Shape) -> Iterator[np.ndarray]:
+    """As many images of that shape at a time as a network should be asked about."""
+    size = max(PIXELS_AT_ONCE // (shape[0] * shape[1]), 1)
+    return (places[start : start + size] for start in range(0, len(places), size))
 
 
 def stored_pictures(blobs: Blobs, rows: pd.DataFrame) -> list[Picture]:
@@ -57,16 +76,20 @@ def in_partitions(
 
 
 def prepare_pixels(task: Task, rows: pd.DataFrame, shape: Shape) -> np.ndarray:
-    """(rows, height, width, 3), in a temporary file that the system pages in and out."""
+    resize = partial(_resized, task.store.blobs, task.features, shape)
+    named = list(zip(rows["file"], rows["image"], strict=True))
+    return paged(
+        in_partitions(task.workers, resize, named, 3 * shape[0] * shape[1], f"{task.job}: images"), shape
+    )
+
+
+def paged(parts: Iterable[np.ndarray], shape: Shape) -> np.ndarray:
+    """(images, height, width, 3), in a temporary file that the system pages in and out."""
     with tempfile.TemporaryFile() as file:
-        resize = partial(_resized, task.store.blobs, task.features, shape)
-        named = list(zip(rows["file"], rows["image"], strict=True))
-        for part in in_partitions(
-            task.workers, resize, named, 3 * shape[0] * shape[1], f"{task.job}: images"
-        ):
+        for part in parts:
             file.write(part.tobytes())
         file.flush()
-        return np.memmap(file, np.uint8, "r", shape=(len(rows), *shape, 3))
+        return np.memmap(file, np.uint8, "r").reshape(-1, *shape, 3)
 
 
 def _resized(blobs: Blobs, cache: Cache, shape: Shape, named: Sequence[tuple[str, str]]) -> np.ndarray:

@@ -1,10 +1,6 @@
 """Images as a problem. Heavy imports wait until they are needed, so that an ingest starts at once."""
 
-import hashlib
-import logging
-from collections.abc import Mapping, Sequence
-from contextlib import ExitStack
-from pathlib import Path
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,50 +8,27 @@ import pandas as pd
 import pyarrow as pa
 
 from flows.problems import model_of, settings_of
-from flows.problems.base import Identity, Inputs, Period
-from flows.problems.classifier import classification, replay, splits
+from flows.problems.base import Extras, Inputs, Period
+from flows.problems.classifier import classification, replay
 from flows.problems.classifier.drift import label_drift
 from flows.problems.classifier.problem import ClassifierProblem
-from flows.problems.classifier.stored import FitName
-from flows.problems.images import duplicates, intake
 from flows.problems.images.models import baseline_settings
-from flows.problems.images.pictures import Picture, stored_pictures
+from flows.problems.images.pictured import ILLUSTRATED, PicturedProblem, name_broken
+from flows.problems.images.pictures import stored_pictures
+from flows.problems.labelled.stored import FitName
 from flows.problems.task import Outcome, Task
 from storage.blobs import Arrays
-from storage.errors import InputError
-from storage.readers.options import ReadOptions
-from storage.readers.sources import Reading, read_image_inputs
-from storage.readers.table import listing
 from storage.records import DatasetVersion, ModelVersion
 from storage.store import Store
 
 if TYPE_CHECKING:
     from flows.problems.images.fitted import Fitted
 
-log = logging.getLogger("vigil")
-ILLUSTRATED = 60  # images on a page of explanations
 
-
-class ImageProblem(ClassifierProblem):
-    kind = noun = "images"
-    column = "image"
+class ImageProblem(PicturedProblem, ClassifierProblem):
+    kind = "images"
     baseline = "frozen"
     gate_metrics = ("balanced_accuracy", "accuracy", "macro_f1")
-
-    def admit(self, store: Store, reading: Reading, held: pd.DataFrame | None) -> Reading:
-        return intake.admit(store, reading, held)
-
-    def merge(
-        self, held: pd.DataFrame | None, incoming: pd.DataFrame, identity: Identity, append: bool
-    ) -> tuple[pd.DataFrame, list[str]]:
-        rows, notes = splits.merge(held, incoming, "image", identity, append, duplicates.families)
-        return rows, notes + duplicates.notes_on_copies(rows)
-
-    def summarise(self, rows: pd.DataFrame) -> dict[str, Any]:
-        return {**super().summarise(rows), "duplicates": duplicates.count_copies(rows)}
-
-    def among(self, rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
-        return duplicates.among(rows, others)
 
     def unlearned(self, store: Store, version: ModelVersion, fit: FitName, rows: pd.DataFrame) -> np.ndarray:
         taught = rows["image"].isin(version.details.get("taught", [])).to_numpy()  # by `extend`
@@ -89,35 +62,17 @@ class ImageProblem(ClassifierProblem):
 
         return report(store, version)
 
-    def read_inputs(
-        self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
-    ) -> Inputs:
-        rows, found = read_image_inputs(given, options, scratch)
-        return Inputs(rows, [Picture(file, Path(path).read_bytes if path else bytes) for file, path in found])
-
-    def held_inputs(self, store: Store, rows: pd.DataFrame) -> Inputs:
-        return Inputs(rows, stored_pictures(store.blobs, rows))
-
-    def as_held(self, inputs: Inputs) -> Sequence[str]:
-        return [hashlib.sha256(picture.read()).hexdigest() for picture in inputs.values]
-
     def predict(
-        self, store: Store, version: ModelVersion, inputs: Inputs, *, probabilities: bool, explain: bool
+        self, store: Store, version: ModelVersion, inputs: Inputs, extras: Extras
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
         """An image that is missing or broken keeps its row, with no prediction."""
         fitted, pictures = self.load(store, version), inputs.values
         chances = np.exp(fitted.log_probabilities(pictures))
         sound = ~np.isnan(chances[:, 0])
-        broken = listing(
-            (picture.name for picture, fine in zip(pictures, sound, strict=True) if not fine), 20
-        )
-        if not sound.any():
-            raise InputError(f"None of the images can be read: {broken}. Export them again.")
-        if broken:
-            log.warning("Missing or broken images, which get no prediction: %d (%s).", (~sound).sum(), broken)
-        rows = classification.predictions(chances, fitted.classes, probabilities)
+        name_broken(pictures, sound)
+        rows = classification.predictions(chances, fitted.classes, extras.probabilities)
         rows["prediction"] = rows["prediction"].where(sound)
-        if not explain:
+        if not extras.explain:
             return rows, []
 
         from flows.problems.images.gallery import illustrate

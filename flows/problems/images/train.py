@@ -9,8 +9,7 @@ import pandas as pd
 import torch
 
 from flows.problems.base import NOT_REFITTED, last_day
-from flows.problems.classifier.examples import Examples, checked_examples, labelled_places, notes_on
-from flows.problems.classifier.judging import challenge
+from flows.problems.classifier.examples import Examples, checked_examples
 from flows.problems.classifier.weighing import fit_weights
 from flows.problems.images import fewshot
 from flows.problems.images.budget import choose_shape
@@ -21,6 +20,8 @@ from flows.problems.images.networks import backbones_of, check_names, starting
 from flows.problems.images.pictures import prepare_pixels
 from flows.problems.images.problem import PROBLEM
 from flows.problems.images.sheet import BASELINE, OWN, Sheet
+from flows.problems.labelled.checks import labelled_places, notes_on
+from flows.problems.labelled.judging import challenge
 from flows.problems.task import Outcome, Task
 from flows.training.config import OutOfTime
 
@@ -90,7 +91,7 @@ def train(task: Task) -> Outcome:
             * (not settings.pretrained),
             *[NOT_REFITTED] * (refit and served is trial),
             *(note for sheet in sheets.values() for note in sheet.notes()),
-            *notes_on(rows, own.classes),
+            *notes_on(PROBLEM, rows, own.classes),
         ],
         compare=partial(
             challenge,

@@ -24,6 +24,7 @@ class PriceProblem(Problem):
     use = "forecast"
     replays = "forecasts"
     gate_metrics = ("pinball_bp", "crps_bp", "mae", "rmse")
+    higher_is_better = False
 
     def merge(
         self, held: pd.DataFrame | None, incoming: pd.DataFrame, identity: Identity, append: bool
@@ -90,6 +91,10 @@ class PriceProblem(Problem):
         from flows.problems.prices.drift import drift
 
         return drift(old, new)
+
+    def sample(self, rows: pd.DataFrame, fraction: float, seed: int) -> np.ndarray:
+        """All of them: with fewer days or tickers, the validation days could move among the test days."""
+        return np.ones(len(rows), bool)
 
     def leaks(self, task: Task, parent: ModelVersion) -> bool:
         from flows.problems.prices.train import Plan

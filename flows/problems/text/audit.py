@@ -7,8 +7,8 @@ import pandas as pd
 
 from flows.problems.classifier.classification import decide
 from flows.problems.classifier.examples import Examples
-from flows.problems.classifier.splits import plain
 from flows.problems.classifier.weighing import weigh
+from flows.problems.labelled.splits import plain
 from flows.problems.text.linear import LinearMember, both_sides, fit_svm
 
 FOLDS = 3

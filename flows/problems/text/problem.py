@@ -9,10 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from flows.problems import settings_of
-from flows.problems.base import Identity, Inputs, Period
-from flows.problems.classifier import classification, splits
+from flows.problems.base import Extras, Inputs, Period
+from flows.problems.classifier import classification
 from flows.problems.classifier.problem import ClassifierProblem
-from flows.problems.classifier.stored import FitName
+from flows.problems.labelled import splits
+from flows.problems.labelled.stored import FitName
 from flows.problems.task import Outcome, Task
 from flows.training.progress import progress
 from storage.blobs import Arrays
@@ -28,18 +29,13 @@ ILLUSTRATED = 20  # documents on a page of explanations
 
 
 class TextProblem(ClassifierProblem):
-    kind = column = "text"
+    kind = "text"
     noun = "texts"
     baseline = "tfidf"
     gate_metrics = ("accuracy", "balanced_accuracy", "macro_f1")
 
-    def merge(
-        self, held: pd.DataFrame | None, incoming: pd.DataFrame, identity: Identity, append: bool
-    ) -> tuple[pd.DataFrame, list[str]]:
-        return splits.merge(held, incoming, "text", identity, append, _families)
-
-    def among(self, rows: pd.DataFrame, others: pd.DataFrame) -> np.ndarray:
-        return _families(rows).isin(_families(others)).to_numpy()
+    def families(self, rows: pd.DataFrame) -> pd.Series:
+        return splits.plain(rows["text"])
 
     def load(self, store: Store, version: ModelVersion, fit: FitName = "served") -> "Blend":
         from flows.problems.text.blend import Blend
@@ -74,12 +70,12 @@ class TextProblem(ClassifierProblem):
         return inputs.values
 
     def predict(
-        self, store: Store, version: ModelVersion, inputs: Inputs, *, probabilities: bool, explain: bool
+        self, store: Store, version: ModelVersion, inputs: Inputs, extras: Extras
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
         classifier, texts = self.load(store, version), inputs.values
         chances = np.exp(classifier.log_probabilities(texts))
-        rows = classification.predictions(chances, classifier.classes, probabilities)
-        if not explain:
+        rows = classification.predictions(chances, classifier.classes, extras.probabilities)
+        if not extras.explain:
             return rows, []
 
         from flows.problems.text import explain as explaining
@@ -111,10 +107,6 @@ class TextProblem(ClassifierProblem):
         from flows.problems.text.replay import replay
 
         return replay(version, blobs, rows, period)
-
-
-def _families(rows: pd.DataFrame) -> pd.Series:
-    return splits.plain(rows["text"])
 
 
 def _documents(rows: pd.DataFrame, column: str) -> Inputs:

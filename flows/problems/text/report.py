@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 
 from flows.problems.classifier.report import Findings, mistakes
-from flows.problems.classifier.stored import FitName, learned_splits
+from flows.problems.labelled.stored import FitName, learned_splits
 from flows.problems.text import audit
 from flows.problems.text.blend import Blend
 from flows.problems.text.explain import illustrate

@@ -11,9 +11,10 @@ import pandas as pd
 
 from flows.problems.base import NOT_REFITTED, last_day
 from flows.problems.classifier import classification
-from flows.problems.classifier.examples import Examples, checked_examples, labelled_places, notes_on
-from flows.problems.classifier.judging import challenge
+from flows.problems.classifier.examples import Examples, checked_examples
 from flows.problems.classifier.weighing import fit_weights, weigh
+from flows.problems.labelled.checks import labelled_places, notes_on
+from flows.problems.labelled.judging import challenge
 from flows.problems.task import Outcome, Task
 from flows.problems.text import audit
 from flows.problems.text.blend import (
@@ -117,7 +118,7 @@ def train(task: Task) -> Outcome:
         notes=[
             *own.notes,
             *[NOT_REFITTED] * (refit and served is trial),
-            *notes_on(rows, served.examples.classes),
+            *notes_on(PROBLEM, rows, served.examples.classes),
         ],
         compare=partial(
             challenge,

@@ -1,9 +1,13 @@
 """An image file's bytes, as the picture that a person would see."""
 
 import io
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import ExifTags, Image, ImageOps
 
 from storage.errors import InputError
 from storage.readers.limits import LIMITS
@@ -17,20 +21,40 @@ class BrokenImage(Exception):
     pass
 
 
+class Frame(NamedTuple):
+    size: tuple[int, int]  # the width and height of the upright picture
+    orientation: int  # EXIF's, from 1 to 8
+
+
 def decode(name: str, content: bytes, least: int | None = None) -> tuple[Image.Image, tuple[int, int]]:
     """The picture, upright and in RGB, and its true width and height.
 
     A JPEG may come smaller than that, which is much faster, though with no side under `least`.
     """
-    try:
-        image = Image.open(io.BytesIO(content), formats=FORMATS)
-        if image.width * image.height > LIMITS["pixels"]:
-            raise Image.DecompressionBombError
+    with _opened(name, io.BytesIO(content)) as image:
         short, long = sorted(image.size)
         if least:
             image.draft(None, (least, least))
         upright = _rgb(ImageOps.exif_transpose(image))
         return upright, (long, short) if upright.width > upright.height else (short, long)
+
+
+def measure(name: str, path: Path) -> Frame | None:
+    """From the header alone. None if the file is broken."""
+    with suppress(BrokenImage), _opened(name, path) as image:
+        orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+        turned = orientation in (5, 6, 7, 8) and image.format != "TIFF"  # whose size Pillow gives upright
+        return Frame((image.height, image.width) if turned else image.size, orientation)
+    return None
+
+
+@contextmanager
+def _opened(name: str, file: io.BytesIO | Path) -> Iterator[Image.Image]:
+    try:
+        with Image.open(file, formats=FORMATS) as image:
+            if image.width * image.height > LIMITS["pixels"]:
+                raise Image.DecompressionBombError
+            yield image
     except Image.DecompressionBombError:
         raise InputError(
             f"{name} has more than {LIMITS['pixels']:,} pixels, which is the limit. Shrink or remove it."

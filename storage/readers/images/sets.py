@@ -3,7 +3,7 @@
 The sources are taken together, since a table in one may name the images in another.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -20,12 +20,11 @@ from storage.readers.table import Table, count, listing
 
 
 def image_tables(
-    places: Sequence[Place | None], options: ReadOptions, scratch: ExitStack, labelled: bool
+    sources: list[Contents], options: ReadOptions, scratch: ExitStack, labelled: bool
 ) -> list[Table]:
     """No tables, if the sources hold something else."""
     if _ruled_out(options):
         return []
-    sources = [Contents(place) for place in places if place]
     named = _named_tables(sources, options, labelled)
     if not (named or options.kind or options.image_column or _looks_like_images(sources)):
         return []

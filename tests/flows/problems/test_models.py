@@ -10,14 +10,17 @@ from flows.steps.ingest import ingest
 from flows.training import loop
 from storage.store import Store
 from tests.pictures import TINY, digit_folders
+from tests.scenes import RCNN, as_voc, scenes
 from tests.yahoo_server import sp500_bars
 
 ROWS = {
     "text": lambda _: tickets(0, 300),
     "prices": lambda _: sp500_bars("SPX", days=2_500),
     "images": lambda home: digit_folders(home.with_name("digits"), "014", 100),
+    "boxes": lambda home: as_voc(home.with_name("scenes"), scenes(120)),
 }
 OFFLINE = {"vectors": "learned", "blend": False, "epochs": 4, **TINY}
+OWN = {"compact-detector": {"epochs": 10, "flip": 0.5}, "maf-rcnn": {**RCNN, "epochs": 6, "flip": 0.5}}
 MODELS = [(kind, model) for kind in KINDS for model in models_of(kind).values()]
 
 
@@ -39,6 +42,7 @@ def trained(request, tmp_path_factory, fit):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loop, "fit", watched)
         settings = {name: value for name, value in OFFLINE.items() if name in model.defaults()}
+        settings |= OWN.get(model.name, {})
         return home, fit(home, "rows", model.name, settings=settings), unreached
 
 
@@ -47,6 +51,8 @@ def test_it_learns(trained):
     own, baselines = version["metrics"]["test"], version["baselines"]
     if version["kind"] == "prices":
         assert own["pinball_bp"] < baselines["naive"]["pinball_bp"]
+    elif version["kind"] == "boxes":
+        assert own["map50"] > 0.7 > baselines["prior"]["map50"]
     else:
         assert own["accuracy"] > 0.95 > baselines["majority"]["accuracy"]
 
@@ -59,7 +65,12 @@ def test_reloaded_it_gives_the_scores_that_it_was_stored_with(trained):
     home, version, _ = trained
     if labelled := version["kind"] != "prices":
         held = export_dataset("rows", store=home).query("split == 'test'")
-        if "file" in held:
+        if "boxes" in held:
+            held = as_voc(
+                home.with_name("held"),
+                {name: one for name, one in scenes(120).items() if name in set(held["file"])},
+            )
+        elif "file" in held:
             held = held[["label"]].assign(file=f"{home.with_name('digits')}/" + held["file"])
         ingest("held", held, store=home)
     scored = evaluate("job", "held" if labelled else "rows", store=home)

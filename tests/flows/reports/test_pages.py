@@ -1,6 +1,7 @@
 """Reports, as a browser shows them."""
 
 import shutil
+from html import escape
 from pathlib import Path
 
 import pandas as pd
@@ -12,6 +13,7 @@ from flows.steps.ingest import ingest
 from flows.steps.report import report
 from flows.steps.use import forecast, predict
 from tests.pictures import TINY, digit_folders
+from tests.scenes import as_voc, scenes
 from tests.yahoo_server import sp500_bars
 
 MARKUP = "</td></svg><script>document.title='ran'</script><img src=x> $\\frac$ {{7*7}}"
@@ -48,6 +50,13 @@ def reports(tmp_path_factory, fit):
     settings = {name: TINY[name] for name in ("backbone", "pretrained", "episodes")}
     fit(home, "digits", "frozen", job="images", settings=settings)
     predict("images", files[0], explain=True, store=home)
+    marked = {
+        name: (one, [box._replace(label=escape(MARKUP)) for box in own])
+        for name, (one, own) in scenes(30).items()
+    }
+    ingest("scenes", as_voc(home.with_name("scenes"), marked), store=home)
+    fit(home, "scenes", "compact-detector", job="boxes", settings={"epochs": 2, "size": 64})
+    predict("boxes", files[0], explain=True, store=home)
     forecast("prices", store=home)
     predict("text", text=rows["text"][0], explain=True, store=home)
     return Path(report(store=home)["report"]).parent
@@ -61,6 +70,8 @@ def reports(tmp_path_factory, fit):
         ("prices/1.html", 3, ["doing nothing", "<b>$x_$", "garch", "urvivor"]),
         ("images/1.html", 1, [MARKUP, "Balanced accuracy is", "Baseline: frozen", "Bright places"]),
         ("images/explained.html", 0, [MARKUP, "d0-000.png"]),
+        ("boxes/1.html", 2, [MARKUP, "mAP at IoU 0.5 is", "False alarms"]),
+        ("boxes/explained.html", 0, ["d0-000.png"]),
         ("index.html", 0, ["prices", "text"]),
     ],
 )
@@ -78,7 +89,7 @@ def test_a_page_stands_alone_fits_a_phone_and_keeps_users_text_as_text(browser, 
     )
     assert browser.find_elements("css selector", "script, link, iframe") == []
     drawn = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
-    assert all(drawn) and bool(drawn) == page.startswith("images")
+    assert all(drawn) and bool(drawn) == page.startswith(("images", "boxes"))
     assert browser.get_log("browser") == []
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 400
     assert (reports / page).with_suffix(".json").exists()

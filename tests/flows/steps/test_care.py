@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 
 from benchmarks.durability import JOB, add, check, fit, tickets
 from flows.cli.app import app
-from flows.problems.classifier.stored import held_out, rows_seen
+from flows.problems.labelled.stored import held_out, rows_seen
 from flows.steps.care import gc, purge, verify
 from flows.steps.champions import promote
 from flows.steps.export import export_dataset

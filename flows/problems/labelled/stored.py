@@ -1,4 +1,4 @@
-"""The rows behind a stored version of a classifier."""
+"""The rows behind a stored version."""
 
 from typing import Literal
 
@@ -7,6 +7,7 @@ import pandas as pd
 
 from storage.records import ModelVersion
 from storage.rows import Rows
+from storage.schemas import ANSWERS
 from storage.store import Store
 
 FitName = Literal["trial", "served"]
@@ -29,4 +30,4 @@ def learned_splits(version: ModelVersion, fit: FitName) -> list[str]:
 
 def learned_rows(store: Store, version: ModelVersion, fit: FitName) -> pd.DataFrame:
     rows = rows_seen(store, version)
-    return rows[rows["split"].isin(learned_splits(version, fit)) & rows["label"].notna()]
+    return rows[rows["split"].isin(learned_splits(version, fit)) & rows[ANSWERS[version.kind]].notna()]

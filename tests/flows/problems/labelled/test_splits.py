@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from flows.problems.base import Identity
-from flows.problems.classifier.splits import plain
+from flows.problems.labelled.splits import plain
 from flows.problems.text.problem import PROBLEM
 from storage.errors import InputError
 

@@ -4,8 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from flows.problems.classifier import classification
-from flows.problems.classifier.stored import FitName
+from flows.problems.labelled.stored import FitName
 from flows.problems.task import Comparison, Task
 from storage.errors import InputError
 from storage.records import DatasetVersion, ModelVersion
@@ -13,11 +12,11 @@ from storage.rows import Rows
 from storage.store import Store
 
 if TYPE_CHECKING:
-    from flows.problems.classifier.problem import ClassifierProblem
+    from flows.problems.labelled.problem import LabelledProblem
 
 
 def challenge(
-    problem: "ClassifierProblem",
+    problem: "LabelledProblem",
     task: Task,
     rows: pd.DataFrame,
     decided: tuple[pd.DataFrame, pd.DataFrame] | None,
@@ -38,7 +37,7 @@ def challenge(
         problem.decisions(task.store, champion, "trial", rows[fair]),
         decided[1][fair],
     )
-    challenger, rival, baseline = (classification.score(side)[metric] or 0.0 for side in sides)
+    challenger, rival, baseline = (problem.scoring.score(side)[metric] or 0.0 for side in sides)
     return Comparison(
         metric=metric,
         higher_is_better=True,
@@ -52,7 +51,7 @@ def challenge(
 
 
 def compare(
-    problem: "ClassifierProblem",
+    problem: "LabelledProblem",
     store: Store,
     first: ModelVersion,
     second: ModelVersion,
@@ -60,7 +59,7 @@ def compare(
     own: bool,
 ) -> dict[str, Any]:
     """On labelled rows that neither learned from. Of their `own` dataset, only the test rows count."""
-    rows = _labelled(store, dataset)
+    rows = _labelled(problem, store, dataset)
     fit: FitName = "served"
     if own and (rows["split"] == "test").any():
         rows = rows[rows["split"] == "test"]
@@ -74,19 +73,19 @@ def compare(
     sides = [problem.decisions(store, version, fit, rows) for version in (first, second)]
     return {
         "rows": len(rows),
-        "metrics": [classification.score(side) for side in sides],
+        "metrics": [problem.scoring.score(side) for side in sides],
         "metric": problem.gate_metrics[0],
         "higher_is_better": True,
-        **classification.lead_in(problem.gate_metrics[0], *sides),
+        **problem.scoring.lead_in(problem.gate_metrics[0], *sides),
     }
 
 
 def evaluate(
-    problem: "ClassifierProblem", store: Store, version: ModelVersion, dataset: DatasetVersion
+    problem: "LabelledProblem", store: Store, version: ModelVersion, dataset: DatasetVersion
 ) -> dict[str, Any]:
-    rows = _labelled(store, dataset)
+    rows = _labelled(problem, store, dataset)
     decided = problem.decisions(store, version, "served", rows)
-    unseen = sorted(set(rows["label"]) - set(version.details["classes"]))
+    unseen = sorted(set(problem.classes_in(rows[problem.answer])) - set(version.details["classes"]))
     fresh = decided[problem.unlearned(store, version, "served", rows)]
     notes = []
     if unseen:
@@ -98,17 +97,17 @@ def evaluate(
         )
     return {
         "rows": len(rows),
-        "metrics": classification.score(decided),
-        "metrics_unlearned": classification.score(fresh) if len(fresh) else None,
-        "intervals": classification.intervals(decided),
-        "by_class": classification.by_class(decided),
+        "metrics": problem.scoring.score(decided),
+        "metrics_unlearned": problem.scoring.score(fresh) if len(fresh) else None,
+        "intervals": problem.scoring.intervals(decided),
+        "by_class": problem.scoring.by_class(decided),
         "unseen_classes": unseen,
         "notes": notes,
     }
 
 
-def _labelled(store: Store, dataset: DatasetVersion) -> pd.DataFrame:
-    rows = Rows.of(store.root, dataset).read().dropna(subset="label", ignore_index=True)
+def _labelled(problem: "LabelledProblem", store: Store, dataset: DatasetVersion) -> pd.DataFrame:
+    rows = Rows.of(store.root, dataset).read().dropna(subset=problem.answer, ignore_index=True)
     if rows.empty:
         raise InputError(f"{dataset} has no labelled rows to score. Use `vigil predict` to label them.")
     return rows

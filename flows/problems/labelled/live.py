@@ -1,18 +1,18 @@
 """Predictions that a night stores, and their scores once the labels have arrived."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from flows.problems.classifier import classification
 from storage.blobs import key_of
 from storage.readers.names import key
 from storage.records import Entry, ModelVersion
 from storage.rows import Rows
+from storage.schemas import ANSWERS
 from storage.store import Store
 
 
@@ -44,19 +44,20 @@ def keep(
     return len(rows)
 
 
-def record(store: Store, version: ModelVersion) -> dict[str, Any] | None:
-    """How the job's live predictions have fared, whichever version made them."""
+def record(
+    store: Store, version: ModelVersion, judge: Callable[[pd.DataFrame], dict[str, Any]]
+) -> dict[str, Any] | None:
+    """How the job's live predictions have fared, whichever version made them.
+
+    `judge` gives the `metrics`, and whatever else, of those whose `label` has arrived.
+    """
     rows = _stored(store, version.name)
     rows = rows[rows["origin"] == "live"]
     if rows.empty:
         return None
     scored = rows.assign(label=_arrived(rows, _labels(store, version)[1])).dropna(subset="label")
-    return {
-        "predicted": len(rows),
-        "scored": len(scored),
-        "metrics": classification.score(scored) if len(scored) else None,
-        "interval": classification.wilson(classification.right(scored).sum(), len(scored)),
-    }
+    found = judge(scored) if len(scored) else {"metrics": None, "interval": None}
+    return {"predicted": len(rows), "scored": len(scored), **found}
 
 
 def _stored(store: Store, job: str) -> pd.DataFrame:
@@ -78,8 +79,11 @@ def _identity(rows: pd.DataFrame) -> pd.Series:
 def _labels(store: Store, version: ModelVersion) -> tuple[str | None, pd.DataFrame]:
     """The id column of the job's dataset, and the `id`, `input` and `label` of its labelled rows."""
     dataset = store.dataset(version.dataset)
-    rows, id_column = Rows.of(store.root, dataset).read().dropna(subset="label"), dataset.options["id"]
-    return id_column, rows[["label"]].assign(**_names(rows, rows.iloc[:, 0].tolist(), id_column))
+    answer, id_column = ANSWERS[dataset.kind], dataset.options["id"]
+    rows = Rows.of(store.root, dataset).read().dropna(subset=answer)
+    return id_column, rows[answer].to_frame("label").assign(
+        **_names(rows, rows.iloc[:, 0].tolist(), id_column)
+    )
 
 
 def _arrived(rows: pd.DataFrame, labels: pd.DataFrame) -> pd.Series:

@@ -1,7 +1,7 @@
-"""Appending and splitting rows that have an input and a label."""
+"""Appending and splitting rows that have an input and an answer."""
 
 import hashlib
-from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -9,19 +9,21 @@ import pandas as pd
 from flows.problems.base import Identity
 from storage.errors import InputError
 
+if TYPE_CHECKING:
+    from flows.problems.labelled.problem import LabelledProblem
+
 SPLITS = ("train", "valid", "test")
-Families = Callable[[pd.DataFrame], pd.Series]  # a name for each row, equal where inputs are all but equal
 
 
 def merge(
+    problem: "LabelledProblem",
     held: pd.DataFrame | None,
     incoming: pd.DataFrame,
-    column: str,
     identity: Identity,
     append: bool,
-    families: Families,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """The next version's rows, each with a split. `column` holds the input."""
+    """The next version's rows, each with a split."""
+    column = problem.column
     for flag, name in (("--id", identity.id), ("--group", identity.group)):
         if name and name not in incoming:
             raise InputError(f"The dataset uses the column {name!r} for {flag}, and these sources lack it.")
@@ -29,13 +31,13 @@ def merge(
     notes: list[str] = []
     if append and len(held):
         known = _keys(incoming, column, identity.id).isin(_keys(held, column, identity.id))
-        held, notes = _relabel(held, incoming[known], column, identity)
+        held, notes = _relabel(held, incoming[known], column, problem.answer, identity)
         incoming = incoming[~known]
         if incoming.empty:
             return held, notes
     kept = held if append else held[:0]
     earlier = _adopt(held, incoming, column, identity.group)
-    incoming = incoming.assign(split=_splits(incoming, earlier, kept, column, identity, families))
+    incoming = incoming.assign(split=_splits(problem, incoming, earlier, kept, identity))
     return (pd.concat([kept, incoming], ignore_index=True) if len(kept) else incoming), notes
 
 
@@ -64,42 +66,37 @@ def _keys(rows: pd.DataFrame, column: str, name: str | None) -> pd.Series:
 
 
 def _relabel(
-    held: pd.DataFrame, again: pd.DataFrame, column: str, identity: Identity
+    held: pd.DataFrame, again: pd.DataFrame, column: str, answer: str, identity: Identity
 ) -> tuple[pd.DataFrame, list[str]]:
     """`held`, with the labels of the rows that came `again`."""
     if again.empty:
         return held, []
     keys, offered = _keys(held, column, identity.id), _keys(again, column, identity.id)
-    labels = again["label"].groupby(offered)
+    labels = again[answer].groupby(offered)
     # One label goes to every copy of its row. Copies that disagree pair off in order.
     agreed = keys.map(labels.first()[labels.nunique() == 1]).astype("str")
-    label = agreed.fillna(_paired(keys, offered, again["label"])).fillna(held["label"]).astype("str")
-    changed = (label.notna() & (label != held["label"])).sum()
+    label = agreed.fillna(_paired(keys, offered, again[answer])).fillna(held[answer]).astype("str")
+    changed = (label.notna() & (label != held[answer])).sum()
     notes = [f"Rows already held, and not added again: {len(again):,}. Labels changed: {changed:,}."]
     if edited := (~again[column].isin(held[column])).sum():
         notes.append(
             f"Rows with a known id but another {column}, which keep the one held: {edited:,}. "
             "Ingest without --append to replace them."
         )
-    return held.assign(label=label), notes
+    return held.assign(**{answer: label}), notes
 
 
 def _splits(
-    rows: pd.DataFrame,
-    held: pd.DataFrame,
-    kept: pd.DataFrame,
-    column: str,
-    identity: Identity,
-    families: Families,
+    problem: "LabelledProblem", rows: pd.DataFrame, held: pd.DataFrame, kept: pd.DataFrame, identity: Identity
 ) -> pd.Series:
     """The split that the source gives; else the one held; else one drawn from a hash of the row's unit."""
-    given = rows["split"]
+    column, answer, given = problem.column, problem.answer, rows["split"]
     carved = (given == "train") & ~(given == "valid").any()  # validation comes out of train
     free = given.isna() | carved
 
     def units_of(some: pd.DataFrame) -> pd.Series:
         """What must stay in one split: a group, or else a family."""
-        return _keys(some.assign(**{column: families(some)}), column, identity.group)
+        return _keys(some.assign(**{column: problem.families(some)}), column, identity.group)
 
     units = units_of(rows)
 
@@ -125,8 +122,9 @@ def _splits(
     drawn = np.array(SPLITS)[np.searchsorted([train, train + valid], point, side="right")]
 
     # Every class is learned: the first row of one that has no training row goes there, with its unit.
-    taught = pd.concat([rows["label"][settled == "train"], kept["label"][kept["split"] == "train"]])
-    untaught = rows["label"][settled.isna() & ~rows["label"].isin(taught)].dropna()
+    taught = pd.concat([rows[answer][settled == "train"], kept[answer][kept["split"] == "train"]])
+    drawing = problem.classes_in(rows[answer][settled.isna()])
+    untaught = drawing[~drawing.isin(problem.classes_in(taught))]
     drawn[units.isin(units[untaught.drop_duplicates().index])] = "train"
     return settled.fillna(pd.Series(drawn, rows.index, dtype="str"))
 

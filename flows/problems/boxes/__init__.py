@@ -1,0 +1,1 @@
+"""Images with boxes: detectors, mixForm, and a participant in federated training."""

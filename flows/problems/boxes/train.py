@@ -1,0 +1,124 @@
+"""Training a detector beside its baseline."""
+
+import logging
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from flows.problems.base import NOT_REFITTED
+from flows.problems.boxes import prior, scoring
+from flows.problems.boxes.detections import from_prediction, to_prediction
+from flows.problems.boxes.fitted import Fitted
+from flows.problems.boxes.fitting import Course
+from flows.problems.boxes.material import Material
+from flows.problems.boxes.problem import PROBLEM
+from flows.problems.images import duplicates
+from flows.problems.labelled.checks import notes_on
+from flows.problems.labelled.judging import challenge
+from flows.problems.task import Outcome, Task
+from flows.training.config import OutOfTime
+from storage.records import Score
+
+log = logging.getLogger("vigil")
+THRESHOLD = 0.3  # where no validation box can choose one
+
+
+def train(task: Task) -> Outcome:
+    material = Material.of(task)
+    course, places = Course(task, material), material.places
+    trial = served = course.fresh()  # weights that cannot be had are refused before any long work
+    sizes = len(places["train"]), len(material.classes), *material.shape[::-1]
+    log.info("%s: %d training images with %d classes, at %d×%d", task.job, *sizes)
+    trial.curve = task.fit(trial.network, course.lesson(trial, places["train"], places["valid"]))
+    if refit := task.settings.refit and len(places["valid"]) > 0:
+        log.info("%s: fitting again, with the validation rows", task.job)
+        again = course.fresh()
+        lesson = course.lesson(again, np.union1d(places["train"], places["valid"]), np.arange(0))
+        with suppress(OutOfTime):
+            task.fit(again.network, replace(lesson, trial=trial.curve))
+            served = again
+    outcome = conclude(course, trial, served)
+    return replace(outcome, notes=[NOT_REFITTED] * (refit and served is trial) + outcome.notes)
+
+
+def conclude(course: Course, trial: Fitted, served: Fitted) -> Outcome:
+    """Choose the threshold, and score the fits and the baseline."""
+    task, rows, places = course.task, course.material.rows, course.material.places
+    learned = {"valid": places["train"], "test": places["train"]}
+    if served is not trial:
+        learned["test"] = np.union1d(places["train"], places["valid"])
+    own, plain = {}, {}
+    for split, fitted in (("valid", trial), ("test", served)):
+        if len(places[split]):
+            held = rows.iloc[places[split]]
+            own[split] = fitted.to(task.torch_device()).decide(rows, course.pixels, places[split])
+            plain[split] = scoring.decided(
+                held, prior.guesses(prior.usual_boxes(rows.iloc[learned[split]]), held), 0
+            )
+    trial.threshold = served.threshold = _set_threshold(own, task.settings.threshold)
+    _set_threshold(plain, None)
+
+    scores, notes = [], []
+    for split in own:
+        leaked = duplicates.among(rows.iloc[places[split]], rows.iloc[learned[split]])
+        parts = {split: np.ones(len(leaked), bool)}
+        if leaked.any():
+            parts |= {} if leaked.all() else {f"{split}_without_duplicates": ~leaked}
+            notes.append(
+                f"{leaked.sum():,} of the {len(leaked):,} {split} images are duplicates of ones that it learned from."
+            )
+        for name, kept in parts.items():
+            scores.append(Score("model", task.model.name, name, scoring.score(own[split][kept])))
+            scores.append(Score("baseline", PROBLEM.baseline, name, scoring.score(plain[split][kept])))
+    by_class = {split: scoring.by_class(one) for split, one in own.items()}
+    if not getattr(task.settings, "pretrained", True):
+        notes.append("pretrained=false, so it started from random weights.")
+    return Outcome(
+        blobs={"trial": trial.save(), "served": served.save()},
+        scores=scores,
+        parameters=sum(weights.numel() for weights in served.network.parameters()),
+        cutoff=None,
+        details={
+            "rows": {split: len(chosen) for split, chosen in places.items()},
+            "made": len(course.made[1]),
+            "classes": served.classes,
+            "shape": served.shape,
+            "threshold": served.threshold,
+            "refitted": served is not trial,
+            "curve": trial.curve,
+            "findings": {
+                split: {"by_class": by_class[split], "intervals": scoring.intervals(one)}
+                for split, one in own.items()
+            },
+        },
+        notes=notes + notes_on(PROBLEM, rows, served.classes),
+        compare=partial(
+            challenge,
+            PROBLEM,
+            task,
+            rows.iloc[places["valid"]],
+            (own["valid"], plain["valid"]) if "valid" in own else None,
+        ),
+        predictions=pd.concat(_served(split, places[split], one) for split, one in own.items())
+        if own
+        else None,
+        recalls={line["label"]: line["recall"] for line in by_class.get("valid", [])},
+    )
+
+
+def _set_threshold(decided: dict[str, pd.DataFrame], given: float | None) -> float:
+    """Unless one is given, the best on the validation rows."""
+    if given is None:
+        given = ("valid" in decided and scoring.Matching(decided["valid"]).best_threshold()) or THRESHOLD
+    for frame in decided.values():
+        frame["threshold"] = given
+    return given
+
+
+def _served(split: str, places: np.ndarray, decided: pd.DataFrame) -> pd.DataFrame:
+    """Only the boxes that reach the threshold are stored."""
+    cells = [to_prediction(from_prediction(row.prediction, row.threshold)) for row in decided.itertuples()]
+    return pd.DataFrame({"origin": split, "row": places, "prediction": cells})

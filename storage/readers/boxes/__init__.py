@@ -1,0 +1,1 @@
+"""Images with the boxes of their objects: Pascal VOC, YOLO and COCO."""

@@ -1,0 +1,130 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from flows.problems import model_of
+from flows.problems.boxes.detections import Detection, to_prediction
+from flows.problems.boxes.scoring import score
+from storage.boxes import Box, to_cell
+from tests.scenes import RCNN, scenes
+from vision import MAFRCNN, Backbone, Boxes, CompactConfig, CompactDetector, MAFRCNNConfig
+from vision.attention import BLOCKS
+from vision.detection.anchors import fit_anchors, standard_anchors
+from vision.detection.dense import Grid
+from vision.detection.sharing import average, shared_names
+
+NONE = Boxes(torch.zeros(0, 4), torch.zeros(0).long(), torch.zeros(0).long())
+
+
+def count(network, names=None):
+    return sum(one.numel() for name, one in network.named_parameters() if names is None or name in names)
+
+
+def cost(**settings):
+    """Millions of parameters, and GFLOPs at 640 with a multiplication and an addition as two."""
+    network = CompactDetector(10, CompactConfig(**settings))
+    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as flops:
+        network.guess(torch.zeros(1, 3, 640, 640))
+    return count(network) / 1e6, flops.get_total_flops() / 1e9
+
+
+def test_the_default_rcnn_has_the_parameters_of_the_books_table():
+    network = MAFRCNN(Backbone("resnet50", pretrained=False), 6)
+    shares = [
+        100 * count(network, shared_names(network, part)) / count(network)
+        for part in ("1", "2", "3", "backbone")
+    ]
+    assert round(count(network) / 1e6, 1) == 70.3
+    assert np.round(shares, 2).tolist() == [47.02, 69.98, 73.86, 74.58]
+
+
+def test_fresh_maf_leaves_pretrained_features_nearly_as_they_were():
+    images = torch.tensor(np.array([picture for picture, _ in scenes(4).values()])).permute(0, 3, 1, 2) / 255
+    bodies = (
+        MAFRCNN(Backbone("resnet18.a1_in1k"), 2, MAFRCNNConfig(attention=one)) for one in ("none", "maf")
+    )
+    plain, attended = (one.eval().rcnn.backbone.body(images)["layer4"].flatten() for one in bodies)
+    assert 0.9 < torch.cosine_similarity(plain, attended, 0) < 1
+
+
+@pytest.mark.parametrize("attention", BLOCKS)
+def test_each_block_sits_in_every_residual_branch_and_clean_images_train(attention):
+    config = MAFRCNNConfig(attention=attention, reduction=4, pyramid_width=8, head_width=8, proposals=10)
+    network = MAFRCNN(Backbone("resnet18", pretrained=False), 2, config)
+    assert attention == "none" or sum(isinstance(one, BLOCKS[attention]) for one in network.modules()) == 8
+    assert 0 < network.loss(torch.rand(2, 3, 64, 64), NONE) < 10
+
+
+@pytest.mark.parametrize(
+    ("variant", "compact", "plain"),
+    [("s", (1.1, 2.4), (1.8, 4.2)), ("m", (4.3, 8.4), (7.0, 15.9)), ("l", (11.2, 19.6), (20.9, 48.1))],
+)
+def test_the_compact_detector_costs_what_the_books_table_says(variant, compact, plain):
+    assert cost(variant=variant) == pytest.approx(compact, rel=0.075)
+    assert cost(variant=variant, ghost=False, transformer=False) == pytest.approx(plain, rel=0.02)
+
+
+@pytest.mark.parametrize("ablation", ["slicing", "transformer"])
+def test_an_ablation_is_smaller_and_takes_any_size(ablation):
+    network = CompactDetector(3, CompactConfig(**{ablation: False}))
+    assert count(network) < count(CompactDetector(3))
+    assert network.guess(torch.rand(2, 3, 32, 160)).shape == (2, 3 * (80 + 20 + 5), 8)
+
+
+def test_anchors_find_the_shapes_that_the_boxes_have():
+    shapes = standard_anchors(300) * torch.tensor([1.2, 0.9])
+    sizes = (
+        shapes.repeat(40, 1) * (0.03 * torch.randn(360, 2, generator=torch.Generator().manual_seed(0))).exp()
+    )
+    fitted = fit_anchors(sizes, standard_anchors(640))
+    assert torch.cdist(shapes.log(), fitted.log()).amin(1).max() < 0.03
+    assert fitted.prod(1).diff().min() >= 0
+
+
+def test_an_object_gets_the_four_nearest_cells_of_the_anchors_of_its_shape():
+    anchors = torch.tensor([[2.0, 2]] * 4 + [[30, 10]] + [[500, 500]] * 4)
+    grid = Grid(anchors, 64, 96)
+    corners = torch.tensor([[35.0, 16, 65, 26], [34, 15, 66, 27], [66, 54, 96, 64]])
+    objects, places = grid.assign(Boxes(corners, torch.zeros(3).long(), torch.tensor([0, 0, 1])))
+    assert objects.tolist() == [0, 0, 0, 0, 2, 2]  # the second fits worse, and the third is at an edge
+    assert grid.priors[places].tolist() == [
+        [x, y, 16, 30, 10] for x, y in [(40, 8), (56, 8), (40, 24), (56, 24), (72, 56), (88, 56)]
+    ]
+
+
+@pytest.mark.parametrize(("model", "settings"), [("compact-detector", {}), ("maf-rcnn", RCNN)])
+def test_it_overfits_a_few_images(model, settings):
+    pictures, truths = zip(*scenes(4).values(), strict=True)
+    images = torch.tensor(np.array(pictures)).permute(0, 3, 1, 2) / 255
+    flat = torch.tensor([[*box[1:], int(box.label), at] for at, own in enumerate(truths) for box in own])
+    boxes, model = Boxes(flat[:, :4].float(), flat[:, 4], flat[:, 5]), model_of("boxes", model)
+    torch.manual_seed(0)
+    network = model.load()(model.configure(settings), 2)
+    optimizer = torch.optim.AdamW(network.parameters(), 0.002)
+    for _ in range(80):
+        optimizer.zero_grad()
+        network.loss(images, boxes).backward()
+        optimizer.step()
+    found = [
+        to_prediction(
+            Detection(Box(str(label), *edges), sure)
+            for edges, label, sure in zip(*(column.tolist() for column in one), strict=True)
+        )
+        for one in network.eval()(images)
+    ]
+    assert (
+        score(pd.DataFrame({"label": map(to_cell, truths), "prediction": found, "threshold": 0}))["map50"]
+        >= 0.9
+    )
+
+
+def test_the_average_is_weighted_by_samples_and_leaves_out_counters_and_anchors():
+    uploads = [{"w": np.float32([1, 10])}, {"w": np.float32([5, 2])}]
+    assert average(uploads, [300, 100])["w"].tolist() == [2, 8]
+    network = CompactDetector(2)
+    left = network.state_dict().keys() - shared_names(network, "all")
+    assert {name.rpartition(".")[2] for name in left} == {"num_batches_tracked", "anchors"}
+    assert {name[:10] for name in shared_names(network, "2")} == {"backbone.3", "backbone.4"}

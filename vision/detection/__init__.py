@@ -1,0 +1,1 @@
+"""Detectors, and what trains them: anchors, augmentation, mixForm and the averaging of shared stages."""

@@ -1,0 +1,100 @@
+"""The layers of the compact detector (Zhong and Sun, eds., Attention Augmented Learning Machines, chapter 5)."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import max_pool2d
+
+Convolution = Callable[..., nn.Module]  # of inputs, outputs, and optionally a side and a stride
+
+
+def plain(inputs: int, outputs: int, side: int = 1, stride: int = 1, groups: int = 1) -> nn.Module:
+    convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, groups=groups, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class Ghost(nn.Module):
+    """Half of the channels by a convolution, and half by a cheap depthwise one from those (Han et al., 2020).
+
+    Y = conv(X)        X' = [Y, depthwise conv3×3(Y)]
+    """
+
+    def __init__(self, inputs: int, outputs: int, side: int = 1, stride: int = 1) -> None:
+        super().__init__()
+        half = outputs // 2
+        self.primary = plain(inputs, half, side, stride)
+        self.cheap = plain(half, half, 3, groups=half)
+
+    def forward(self, x: Tensor) -> Tensor:
+        y = self.primary(x)
+        return torch.cat([y, self.cheap(y)], 1)
+
+
+class Bottleneck(nn.Module):
+    """X' = X + f(X), where f is two Ghost modules, or a plain 1×1 and a plain 3×3 convolution."""
+
+    def __init__(self, width: int, ghost: bool) -> None:
+        super().__init__()
+        if ghost:
+            self.change = nn.Sequential(Ghost(width, width), Ghost(width, width))
+        else:
+            self.change = nn.Sequential(plain(width, width), plain(width, width, 3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.change(x)
+
+
+class Partial(nn.Module):
+    """A cross-stage partial block (Wang et al., 2020): half of the channels go through `inner`, half past it."""
+
+    def __init__(self, inputs: int, outputs: int, inner: nn.Module) -> None:
+        super().__init__()
+        self.divide, self.inner, self.join = plain(inputs, outputs), inner, plain(outputs, outputs)
+
+    def forward(self, x: Tensor) -> Tensor:
+        through, past = self.divide(x).chunk(2, 1)
+        return self.join(torch.cat([self.inner(through), past], 1))
+
+
+class Context(nn.Module):
+    """Spatial pyramid pooling (He et al., 2015): each place beside the maxima of windows around it."""
+
+    SIDES = (5, 9, 13)
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.narrow, self.join = plain(width, width // 2), plain(2 * width, width)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.narrow(x)
+        return self.join(torch.cat([x, *(max_pool2d(x, side, 1, side // 2) for side in self.SIDES)], 1))
+
+
+class Transformer(nn.Module):
+    """Standard encoder blocks over the places of a map, (B, C, H, W), of any size [5.1, 5.3-5.8].
+
+        Z  = X + position        Z' = Z + attention(LN(Z))        X' = Z' + pointwise(GELU(pointwise(LN(Z'))))
+
+    There is no class token. Positions are sines and cosines of the row and the column, each channel
+    scaled by a learned weight.
+    """
+
+    def __init__(self, width: int, layers: int, heads: int = 4) -> None:
+        super().__init__()
+        self.position = nn.Parameter(torch.full((width,), 0.1))
+        self.layers = nn.Sequential(
+            *(
+                nn.TransformerEncoderLayer(
+                    width, heads, 2 * width, 0, "gelu", batch_first=True, norm_first=True
+                )
+                for _ in range(layers)
+            )
+        )
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, width, rows, columns = x.shape
+        places = torch.cartesian_prod(*(torch.arange(side, device=x.device) for side in (rows, columns)))
+        angles = places[:, :, None] * 100 ** -torch.linspace(0, 1, width // 4, device=x.device)
+        waves = torch.cat([angles.sin(), angles.cos()], 1).flatten(1)
+        return self.layers(x.flatten(2).mT + self.position * waves).mT.unflatten(2, (rows, columns))
