@@ -24,6 +24,7 @@ COMPACT = {
     "no-slicing": ["slicing=false"],
     "no-transformer": ["transformer=false"],
     "neither": ["slicing=false", "transformer=false"],
+    "adamw": ["optimizer=adamw"],
 }
 Runs = dict[str, tuple[str, str, list[str]]]  # by name: a dataset, a model and its settings
 

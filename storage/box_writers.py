@@ -28,7 +28,7 @@ class Image(NamedTuple):
 
 
 def write_boxes(rows: pd.DataFrame, read: Callable[[str], bytes], form: str, out: Path) -> None:
-    """Write the whole set, to a new folder or a .zip file, or nothing. `read` gives an image by its digest."""
+    """Write the whole set, to a new folder or a .zip file, or nothing. `read` gives a blob."""
     if form.lower() not in FORMATS:
         raise unknown("--format", form, FORMATS)
     folder, annotate = FORMATS[form.lower()]

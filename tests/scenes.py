@@ -1,4 +1,4 @@
-"""Scenes to detect objects in: the digits that scikit-learn ships, set into a photograph that it ships too."""
+"""Scenes to detect objects in: digits set into a photograph, both of which scikit-learn ships."""
 
 import json
 
@@ -66,7 +66,8 @@ def as_yolo(root, made):
         _put(root / "images" / name, picture)
         shares = (box.scaled(1 / picture.width, 1 / picture.height) for box in boxes)
         lines = (
-            f"{classes.index(label)} {(left + right) / 2:f} {(top + bottom) / 2:f} {right - left:f} {bottom - top:f}\n"
+            f"{classes.index(label)} {(left + right) / 2:f} {(top + bottom) / 2:f} "
+            f"{right - left:f} {bottom - top:f}\n"
             for label, left, top, right, bottom in shares
         )
         _put((root / "labels" / name).with_suffix(".txt"), "".join(lines))

@@ -66,7 +66,7 @@ def federate(
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Train detectors that share some stages and no images. That is no guarantee of privacy. Run it again to resume."""
+    """Train detectors that share weights, not images, which is no guarantee of privacy. It resumes."""
     run(
         "flows.federated:federate",
         *datasets,
@@ -145,9 +145,7 @@ def _federated(result: Result) -> None:
 def _tuned(result: Result) -> None:
     best, metric, first = result["best"], result["metric"], result["trials"][0]
     scored = [one for one in result["trials"] if one["value"] is not None]
-    print(
-        f"{len(result['trials'])} trials, of which {result['ran']} ran now. The best by {metric} on validation rows:"
-    )
+    print(f"{len(result['trials'])} trials, {result['ran']} of them now. The best on validation rows:")
     ranked = sorted(scored, key=lambda one: one["value"], reverse=result["higher_is_better"])[:5]
     shown = [*ranked, *[first] * (first not in ranked)]
     printing.table(

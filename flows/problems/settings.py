@@ -9,6 +9,10 @@ from typing import Any
 from storage.errors import InputError, unknown
 
 
+def setting_name(typed: str) -> str:
+    return typed.strip().lower().replace("-", "_")
+
+
 @dataclass(frozen=True, kw_only=True)
 class ClassifierSettings:
     refit: bool = True  # serve a fit that also learned from the validation rows
@@ -44,7 +48,7 @@ class Model:
         """The defaults, under the preset, under the settings given. Values may be text, as typed."""
         from pydantic import TypeAdapter, ValidationError
 
-        given = {name.strip().lower().replace("-", "_"): value for name, value in given.items()}
+        given = {setting_name(name): value for name, value in given.items()}
         given |= self.located(given, Path.cwd())
         preset = str(given.pop("preset", "default"))
         if preset not in (presets := {"default": {}, **self.presets}):

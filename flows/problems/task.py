@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     import torch
 
     from flows.training.loop import Lesson
+    from flows.training.state import Checkpoint as Kept
 
 WARM_SHARE = 3  # a warm start takes a third of the usual epochs
 
@@ -71,7 +72,6 @@ class Task:
     deadline: float = math.inf  # the end of the limit, by `time.monotonic` on the machine that trains
     workers: Workers = field(default_factory=Workers)
     features: Cache = field(default_factory=Cache)  # where graphs, windows and checkpoints are kept
-    checkpoints: bool = True
     code: str = ""  # a checkpoint is of no use to other code
 
     @property
@@ -90,8 +90,10 @@ class Task:
         parent = self.parent and self.parent.run
         return Checkpoint(self.features, [self.job, self.key(self.rows.key), parent, self.code, refit])
 
-    def fit(self, network: "torch.nn.Module", lesson: "Lesson") -> list[dict[str, Any]]:
-        """Run the fit loop with this task's settings, seed, device, deadline and checkpoints."""
+    def fit(
+        self, network: "torch.nn.Module", lesson: "Lesson", kept: "Kept | None" = None
+    ) -> list[dict[str, Any]]:
+        """Run the fit loop as this task asks. Unless its state is `kept` elsewhere, it is in the cache."""
         from flows.training.loop import fit
 
         return fit(
@@ -102,7 +104,7 @@ class Task:
             device=self.torch_device(),
             title=self.job,
             deadline=self.deadline,
-            checkpoint=self.checkpoint(refit=lesson.trial is not None) if self.checkpoints else None,
+            checkpoint=kept or self.checkpoint(refit=lesson.trial is not None),
         )
 
     def torch_device(self) -> "torch.device":

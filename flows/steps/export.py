@@ -17,7 +17,7 @@ def export_dataset(
 ) -> pd.DataFrame:
     """The rows of `NAME` or `NAME@N`, as stored.
 
-    With a `format`, which is voc, yolo or coco, `out` is a new folder or a .zip file for images and their boxes.
+    With a `format` (voc, yolo or coco), `out` is a new folder or a .zip file for images and boxes.
     """
     home = Store(store)
     dataset = home.dataset(name)

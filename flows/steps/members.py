@@ -80,7 +80,7 @@ def enrol(
     parts: Sequence[pd.DataFrame | None],
     asked: Sequence[Task],
 ) -> list[Task]:
-    """Each participant's task, on a store of its own. Rows of the store at `home`, or a `part`, are copied to one."""
+    """Each one's task, on a store of its own. A part, or a dataset of `home`, is copied to a new store."""
     tasks = []
     for number, ((store, dataset), part, task) in enumerate(zip(sources, parts, asked, strict=True), 1):
         if part is not None or store.root == home.root:

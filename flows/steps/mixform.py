@@ -36,7 +36,7 @@ def mixform(
     cluster: str | None = None,
     store: Location = None,
 ) -> dict[str, Any]:
-    """Make a version of the dataset `name`: the rows of `DATASET`, and `copies` new images for each training image.
+    """Make a version of `name`: the rows of `DATASET`, and `copies` new images for each training image.
 
     They are the very images that training makes, given the same seed and settings.
     """
@@ -50,7 +50,8 @@ def mixform(
     if copies <= 0:
         raise InputError(f"Got --copies {copies:g}. Choose a number above 0.")
     task = plan(home, dataset, settings={**(settings or {}), "mixform": copies}, seed=seed)
-    material, made = Material.of(task), []
+    material = Material.of(task)
+    made: list[dict[str, str]] = []
     with Cluster(cluster) as workers, tempfile.TemporaryDirectory(prefix="vigil-") as folder:
         for part in made_images(replace(task, workers=workers), material.rows, material.shape):
             for pixels, boxes in zip(*part, strict=True):

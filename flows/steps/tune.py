@@ -1,15 +1,15 @@
 """A genetic search over a job's settings, judged on validation rows."""
 
 import logging
-import math
-from collections.abc import Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from flows.cluster import Cluster, Workers
 from flows.problems import problem_of
-from flows.problems.settings import Model
 from flows.problems.task import Task
+from flows.reports.figures import figure
+from flows.steps.genetic import Choice, evolve, search_space
 from flows.steps.train import plan
 from flows.steps.train import train as train_version
 from flows.steps.workers import check_workers
@@ -17,11 +17,11 @@ from storage.blobs import Arrays, pack, unpack
 from storage.errors import InputError, describe
 from storage.plain import plain
 from storage.rows import pieces_at
+from storage.schemas import KINDS
 from storage.store import Location, Store
 
 log = logging.getLogger("vigil")
-POPULATION, MOST_TRIALS = 6, 10_000
-NEURAL = {"learning_rate": "{0}:{1}:log", "weight_decay": "0.001:0.5:log"}
+MOST_TRIALS = 10_000
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,13 @@ class Trial:
 
     def run(self, workers: Workers, device: str) -> None:
         def fit() -> Arrays:
-            task = replace(self.task, workers=workers, device=device, checkpoints=False)
+            task = replace(self.task, workers=workers, device=device)
             try:
                 scores = problem_of(task.dataset.kind).train(task).scores
             except FloatingPointError as error:
                 log.warning(describe(error))
                 scores = []
+            task.checkpoint(refit=False).drop()
             own = (one.values for one in scores if (one.role, one.split) == ("model", "valid"))
             return {"scores": pack(plain(next(own, {})))}
 
@@ -50,6 +51,31 @@ class Trial:
     def scores(self) -> dict[str, float] | None:
         kept = self.task.store.cache.get("trials", self.key)
         return None if kept is None else unpack(kept["scores"])
+
+
+@dataclass
+class Judge:
+    """Scores choices of settings on Dask workers."""
+
+    task: Task
+    metric: str
+    workers: Cluster
+    ran: int = 0  # trials that the cache lacked
+
+    def __call__(self, choices: Sequence[Choice]) -> list[float | None]:
+        trials = list(map(self._trial, choices))
+        wanted = {str(one.key): one.run for one in trials if one and one.scores() is None}
+        device = self.task.device if self.task.neural else "cpu"
+        self.ran += len(list(self.workers.fit_all(list(wanted.values()), device, "Trials")))
+        return [((one and one.scores()) or {}).get(self.metric) for one in trials]
+
+    def _trial(self, chosen: Choice) -> Trial | None:
+        try:
+            settings = self.task.model.configure({**asdict(self.task.settings), **chosen})
+        except InputError as error:  # values that are fine alone may clash
+            log.warning("Skipped a trial. %s", error)
+            return None
+        return Trial(replace(self.task, settings=settings))
 
 
 def tune(
@@ -71,8 +97,6 @@ def tune(
     `search` gives each setting's `LOW:HIGH`, `LOW:HIGH:log` or `A,B,C`, and `settings` changes
     others for the trials alone. `train` then makes a version with the best.
     """
-    import optuna
-
     if not (2 <= trials <= MOST_TRIALS and 0 < fraction <= 1):
         raise InputError(
             f"Got --trials {trials}, --fraction {fraction:g}. Choose from 2 to {MOST_TRIALS:,} trials, "
@@ -80,115 +104,55 @@ def tune(
         )
     home = Store(store)
     version = home.version(job)
-    problem = problem_of(version.kind)
-    asked = {"job": version.name, "model": version.model, "test_from": version.test_from, "device": device}
-    whole = plan(home, version.dataset, **asked, settings=version.settings, seed=seed)
-    space = _space(whole.model, version.settings, search)
-    shortened = {"refit": False, "epochs": len(version.details["curve"]) or None}
-    base = {**version.settings, **{name: one for name, one in shortened.items() if name in version.settings}}
-    base = asdict(whole.model.configure({**base, **(settings or {})}))
-    rows = whole.rows.addressed()
-    sample = rows[problem.sample(rows.reset_index(drop=True), fraction, seed)]
-    if "split" in sample and not (sample["split"] == "valid").any():
-        raise InputError(f"{whole.dataset} has no validation rows, so nothing can judge a trial.")
-    part = (
-        whole
-        if len(sample) == len(rows)
-        else replace(whole, dataset=replace(whole.dataset, pieces=pieces_at(sample.index)))
-    )
-    problem.check(part)
-    metric = whole.gate.metric or problem.gate_metrics[0]
-    sign = 1 if problem.higher_is_better else -1
-
-    def trial_of(chosen: Mapping[str, Any]) -> Trial | None:
-        try:
-            return Trial(replace(part, settings=whole.model.configure({**base, **chosen})))
-        except InputError as error:  # values that are fine alone may clash
-            log.warning("Skipped a trial. %s", error)
-            return None
-
-    def carry_out(choices: list[dict[str, Any]]) -> list[float | None]:
-        planned = list(map(trial_of, choices))
-        wanted = {str(one.key): one.run for one in planned if one and one.scores() is None}
-        for _ in workers.fit_all(list(wanted.values()), part.device if part.neural else "cpu", "Trials"):
-            ran.append(1)
-        return [((one and one.scores()) or {}).get(metric) for one in planned]
-
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    study = optuna.create_study(
-        sampler=optuna.samplers.NSGAIISampler(population_size=POPULATION, seed=seed), direction="maximize"
-    )
+    asked: dict[str, Any] = {"job": version.name, "model": version.model, "test_from": version.test_from}
+    whole = plan(home, version.dataset, **asked, settings=version.settings, seed=seed, device=device)
+    problem, space = problem_of(version.kind), search_space(whole.model, version.settings, search)
+    task = _shortened(_sampled(whole, fraction), len(version.details["curve"]), settings or {})
+    problem.check(task)
+    metric, own = task.gate.metric or problem.gate_metrics[0], asdict(task.settings)
     tried: list[dict[str, Any]] = []
-    ran: list[int] = []
     with Cluster(cluster) as workers:
-        check_workers(workers, part)
-        while len(tried) < trials:  # a generation at a time, so that the sampler's draws repeat on resuming
-            own = [] if tried else [{name: base[name] for name in space}]
-            children = [study.ask(space) for _ in range(min(POPULATION, trials - len(tried) - len(own)))]
-            choices = own + [
-                {name: _tidy(value) for name, value in child.params.items()} for child in children
-            ]
-            values = carry_out(choices)
-            for child, value in zip(children, values[len(own) :], strict=True):
-                study.tell(child, -math.inf if value is None else sign * value)
-            for chosen, value in zip(choices, values, strict=True):
-                tried.append({"trial": len(tried) + 1, "value": value, "settings": chosen})
-            log.info("%s: %d of %d trials", version.name, len(tried), trials)
+        check_workers(workers, task)
+        judge, first = Judge(task, metric, workers), {name: own[name] for name in space}
+        for chosen, value in evolve(space, first, judge, trials, problem.higher_is_better, seed):
+            tried.append({"trial": len(tried) + 1, "value": value, "settings": chosen})
+            log.info("%s: trial %d of %d, %s %s", version.name, len(tried), trials, metric, figure(value))
     if not (scored := [one for one in tried if one["value"] is not None]):
         raise FloatingPointError(f"No trial gave a {metric}. Narrow the search, or raise --fraction.")
-    best = max(scored, key=lambda one: sign * one["value"])
-    result = {
-        "job": version.name,
-        "version": version.number,
-        "metric": metric,
-        "higher_is_better": problem.higher_is_better,
-        "rows": len(sample),
-        "ran": len(ran),
-        "trials": tried,
-        "best": best,
-        "trained": None,
+    best = (max if problem.higher_is_better else min)(scored, key=lambda one: one["value"])
+    running = {"seed": version.seed, "device": device, "cluster": cluster, "store": home.root}
+    asked |= {"settings": {**version.settings, **best["settings"]}, **running}
+    return plain(
+        {
+            "job": version.name,
+            "version": version.number,
+            "metric": metric,
+            "higher_is_better": problem.higher_is_better,
+            "rows": task.dataset.rows,
+            "ran": judge.ran,
+            "trials": tried,
+            "best": best,
+            "trained": train_version(version.dataset, **asked) if train else None,
+        }
+    )
+
+
+def _sampled(task: Task, fraction: float) -> Task:
+    rows = task.rows.addressed()
+    sample = rows[problem_of(task.dataset.kind).sample(rows.reset_index(drop=True), fraction, task.seed)]
+    if "split" not in KINDS[task.dataset.kind].names:  # it is split by time, and used whole
+        return task
+    if not (sample["split"] == "valid").any():
+        raise InputError(f"{task.dataset} has no validation rows, so nothing can judge a trial.")
+    return replace(task, dataset=replace(task.dataset, pieces=pieces_at(sample.index), rows=len(sample)))
+
+
+def _shortened(task: Task, epochs: int, given: Mapping[str, Any]) -> Task:
+    """A trial makes no refit, and takes the job's epochs: by default, fewer rows would get more."""
+    if "preset" in given:
+        raise InputError("A trial starts from the job's own settings. Train the job with that preset first.")
+    own = asdict(task.settings)
+    changes = {
+        name: value for name, value in {"refit": False, "epochs": epochs or None}.items() if name in own
     }
-    if train:
-        chosen = {**version.settings, **best["settings"]}
-        result["trained"] = train_version(
-            version.dataset, **asked, settings=chosen, seed=version.seed, cluster=cluster, store=home.root
-        )
-    return plain(result)
-
-
-def _tidy(value: Any) -> Any:
-    return float(f"{value:.3g}") if isinstance(value, float) else value
-
-
-def _space(model: Model, settings: Mapping[str, Any], given: Mapping[str, str] | None) -> dict[str, Any]:
-    """Optuna's distribution for each setting. Every end and choice is checked first."""
-    from optuna.distributions import CategoricalDistribution, FloatDistribution, IntDistribution
-
-    rate = settings.get("learning_rate")
-    usual = model.search or {
-        name: one.format(rate / 5, min(5 * rate, 1)) for name, one in NEURAL.items() if rate
-    }
-    if not (given or usual):
-        raise InputError(f"{model.name} has no settings that are worth a search. Name some with --search.")
-    space: dict[str, Any] = {}
-    for typed, written in (given or usual).items():
-        name, parts = typed.strip().lower().replace("-", "_"), str(written).split(":")
-        texts = parts[:2] if len(parts) > 1 else parts[0].split(",")
-        ends = [getattr(model.configure({**settings, name: text.strip()}), name, None) for text in texts]
-        if (
-            name not in {one.name for one in fields(model.settings)}
-            or len(set(ends)) < 2
-            or parts[2:] not in ([], ["log"])
-        ):
-            raise InputError(f"--search {name}={written}: write a setting's LOW:HIGH, LOW:HIGH:log or A,B,C.")
-        if len(parts) == 1:
-            space[name] = CategoricalDistribution(ends)
-            continue
-        try:
-            kind = {int: IntDistribution, float: FloatDistribution}[type(ends[0])]
-            space[name] = kind(*ends, log=bool(parts[2:]))
-        except (KeyError, ValueError):
-            raise InputError(
-                f"--search {name}={written}: a range needs two numbers, the lower first, and above 0 for log."
-            ) from None
-    return space
+    return replace(task, settings=task.model.configure({**own, **changes, **given}))

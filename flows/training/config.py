@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Optimizer = Literal["adamw", "muon", "adam", "sgd"]  # the last two add the decay to the gradient
+
 
 class OutOfTime(Exception):
     """A refit met its deadline."""
@@ -14,7 +16,7 @@ class FitConfig:
     batch_size: int | None = None  # by default, the model's own choice
     learning_rate: float = 0.003  # the peak, under a one-cycle schedule
     weight_decay: float = 0.01
-    optimizer: Literal["adamw", "adam", "sgd"] = "adamw"  # the last two add the decay to the gradient
+    optimizer: Optimizer = "adamw"
     schedule: Literal["one-cycle", "constant", "plateau"] = "one-cycle"
     patience: int = 6  # epochs without a better validation loss before stopping
 

@@ -6,7 +6,7 @@ import signal
 import time
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -19,6 +19,7 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor, nn
 
 from flows.training.config import FitConfig, OutOfTime
+from flows.training.muon import Muon
 from flows.training.progress import progress
 from flows.training.state import Checkpoint, State
 
@@ -44,6 +45,7 @@ class Lesson:
     batch_size: int
     rates: dict[str, float] = field(default_factory=dict)  # for parameters whose names start with a key
     trial: Sequence[dict[str, Any]] | None = None  # makes this a refit, as long as that curve's best epoch
+    heads: Collection[str] = ()  # the names of the last layers' weights
     check_every: int = 1  # epochs between validations, counted back from the last
     spell: int | None = None  # epochs after which the fit pauses, to go on from its checkpoint
 
@@ -166,7 +168,8 @@ class _Fit(LightningModule):
             own = (rate for start, rate in self.lesson.rates.items() if name.startswith(start))
             by_rate[next(own, config.learning_rate)].append(parameter)
         groups = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
-        optimizer = OPTIMIZERS[config.optimizer](groups, weight_decay=config.weight_decay, fused=True)
+        kind = OPTIMIZERS.get(config.optimizer) or partial(Muon, matrices=self._hidden_matrices())
+        optimizer = kind(groups, weight_decay=config.weight_decay, fused=True)
         self.job.state.restore(optimizer)
         if config.schedule == "constant":
             return optimizer
@@ -178,6 +181,12 @@ class _Fit(LightningModule):
         taken, steps = batches.done * len(batches), self.job.epochs * len(batches)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _one_cycle(taken + step, steps))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
+
+    def _hidden_matrices(self) -> list[Tensor]:
+        """Muon does not suit embeddings, depthwise convolutions or the last layers."""
+        tables = {one.weight for one in self.network.modules() if isinstance(one, nn.Embedding)}
+        hidden = (one for name, one in self.network.named_parameters() if name not in self.lesson.heads)
+        return [one for one in hidden if one.ndim > 1 and min(one.shape[:2]) > 1 and one not in tables]
 
     def training_step(self, batch: Sequence[Tensor]) -> Tensor:
         if time.monotonic() > self.job.deadline:

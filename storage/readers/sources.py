@@ -16,7 +16,7 @@ from storage.readers.boxes import columns as boxes
 from storage.readers.boxes.sets import box_table
 from storage.readers.images import columns as images
 from storage.readers.images.contents import Contents
-from storage.readers.images.sets import image_tables, images_in_frame
+from storage.readers.images.sets import image_tables, images_in_frame, ruled_out
 from storage.readers.limits import check_size
 from storage.readers.locations import locate, redacted, tables_in
 from storage.readers.options import ReadOptions
@@ -138,7 +138,7 @@ def _tables(
         for source, place in zip(sources, places, strict=True)
         for table in tables_in(str(source), place, options, labelled)
     )
-    pictured = options.kind not in ("text", "prices")
+    pictured = options.kind == "boxes" or not ruled_out(options)
     contents = [Contents(place) for place in places if place and pictured]
     boxed = box_table(contents, options) if labelled else None
     tables, rows = [], 0

@@ -1,4 +1,4 @@
-"""The layers of the compact detector (Zhong and Sun, eds., Attention Augmented Learning Machines, chapter 5)."""
+"""The compact detector's layers (Zhong and Sun, eds., Attention Augmented Learning Machines, chapter 5)."""
 
 from collections.abc import Callable
 
@@ -46,7 +46,7 @@ class Bottleneck(nn.Module):
 
 
 class Partial(nn.Module):
-    """A cross-stage partial block (Wang et al., 2020): half of the channels go through `inner`, half past it."""
+    """A cross-stage partial block (Wang et al., 2020): only half of the channels go through `inner`."""
 
     def __init__(self, inputs: int, outputs: int, inner: nn.Module) -> None:
         super().__init__()

@@ -33,7 +33,7 @@ def free_region(boxes: np.ndarray, width: float, height: float) -> np.ndarray:
 
 
 def background(image: np.ndarray, region: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """An image of the same size, made of a region and its mirror images, so that its grain keeps its scale."""
+    """An image of the same size, made of a region and its mirror images, which keeps its grain."""
     (left, top), (right, bottom) = np.ceil(region[:2]).astype(int), region[2:].astype(int)
     tile = image[top:bottom, left:right]
     lacking = np.subtract(image.shape[:2], tile.shape[:2])
@@ -50,9 +50,10 @@ def mix_form(
     """Blend defects, each an image and a box in it, into a clean image by Poisson cloning.
 
     Each gets a random size, shape, mirroring and place. A place is rejected if it shares more than
-    `overlap` of the smaller box with an earlier one. Returns the image, and the box of each defect that fitted.
+    `overlap` of the smaller box with an earlier one. Returns the image, and the boxes of those that fitted.
     """
-    size, placed = np.array(clean.shape[1::-1]), {}
+    size = np.array(clean.shape[1::-1])
+    placed: dict[int, np.ndarray] = {}
     canvas = np.pad(clean, ((MARGIN, MARGIN), (MARGIN, MARGIN), (0, 0)), "symmetric")
     for at, (source, box) in enumerate(defects):
         own = box[2:] - box[:2]

@@ -93,6 +93,7 @@ class Course:
             loss=loss,
             validate=validate if any(len(objects[at][1]) for at in check) else None,
             check_every=math.ceil((settings.epochs or epochs) / CHECKS),
+            heads=fitted.network.class_rows(-1).keys(),
             epochs=epochs,
             batch_size=GPU_BATCH if gpu else BATCH,
         )
@@ -105,7 +106,7 @@ class Course:
 
 @torch.no_grad()
 def _inherit(fitted: Fitted, parent: Fitted) -> None:
-    """Take the parent's weights and anchors. In layers that name classes, take the rows of those they share."""
+    """Take the parent's weights and anchors. Where classes have rows, take those of the shared ones."""
     own, held = fitted.network.state_dict(), parent.network.state_dict()
     for name in held.keys() - parent.network.class_rows(-1).keys():
         own[name].copy_(held[name])

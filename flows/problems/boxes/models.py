@@ -5,7 +5,7 @@ from typing import Literal
 
 from flows.problems.images.models import LARGE, SMALL
 from flows.problems.settings import Model
-from flows.training.config import FitConfig
+from flows.training.config import FitConfig, Optimizer
 from vision.detection.config import BoxAugmentation, CompactConfig, MAFRCNNConfig, MixFormConfig
 
 HEADLINE = "map50"
@@ -36,6 +36,7 @@ class DetectorSettings(MixFormConfig, BoxAugmentation, FitConfig):
 @dataclass(frozen=True, kw_only=True)
 class CompactSettings(CompactConfig, DetectorSettings):
     anchors: Literal["fitted", "standard"] = "fitted"  # to the training boxes
+    optimizer: Optimizer = "muon"
     learning_rate: float = 0.004
 
 

@@ -47,27 +47,16 @@ class Participant:
 
     def train(self, number: int, epochs: int, average: Arrays) -> Upload:
         """Take the shared stages, and train through a round. Asked for it again, it gives the same answer."""
-        from flows.training.loop import fit
-
-        task, course = self.task, self._course()
-        fitted, places = course.fresh(), course.material.places
-        state, facts = self._kept()
+        course = self._course()
+        fitted, places, (state, facts) = course.fresh(), course.material.places, self._kept()
         if facts["round"] != number:
             held = _Held(state and state | {f"weights:{name}": value for name, value in average.items()})
-            lesson = replace(course.lesson(fitted, places["train"], places["valid"][:0]), spell=epochs)
-            _load(fitted, average)
-            running = {"seed": task.seed, "device": task.torch_device(), "title": task.job}
-            curve = fit(fitted.network, lesson, task.settings, **running, checkpoint=held)  # type: ignore[arg-type]
-            score = (
-                course.map50(fitted.to(task.torch_device()), places["valid"])
-                if len(places["valid"])
-                else None
-            )
-            state = {
-                name: value for name, value in (held.arrays or {}).items() if not name.startswith("best:")
-            }
-            facts = {"round": number, "map50": score, "curve": curve}
-            task.features.put("federation", self._key, {**state, "facts": pack(facts)})
+            lesson = course.lesson(fitted, places["train"], places["valid"][:0])
+            _load(fitted, average)  # for one that has no state yet
+            curve = self.task.fit(fitted.network, replace(lesson, spell=epochs), held)
+            score = course.map50(fitted.to(self.task.torch_device()), places["valid"])
+            state, facts = held.arrays or {}, {"round": number, "map50": score, "curve": curve}
+            self.task.features.put("federation", self._key, {**state, "facts": pack(facts)})
         shared = {name: state[f"weights:{name}"] for name in shared_names(fitted.network, self.share)}
         return Upload(shared, len(places["train"]), facts["map50"])
 

@@ -36,7 +36,7 @@ def report(store: Store, version: ModelVersion) -> dict[str, Any]:
 
 def _galleries(store: Store, scored: pd.DataFrame) -> dict[str, Any]:
     matching = Matching(scored)
-    found, truths, missed = matching.found, matching.truths, matching.truths["confidence"] < 0
+    found, truths, missed = matching.found, matching.truths, matching.truths["missed"]
 
     def shown(at: int) -> dict[str, str]:
         row = scored.iloc[[at]]
@@ -56,6 +56,6 @@ def _galleries(store: Store, scored: pd.DataFrame) -> dict[str, Any]:
 
     return {
         "hits": gallery(found[found["hit"]]),
-        "misses": gallery(truths[missed]),
+        "misses": gallery(truths[missed].assign(confidence=0)),
         "false_alarms": gallery(found[~found["hit"]]),
     }

@@ -32,7 +32,7 @@ def decided(rows: pd.DataFrame, predictions: Sequence[str], threshold: float) ->
 
 class Matching:
     """`found` has each detection's `image`, `label`, `confidence` and whether it is a `hit` at IoU 0.5, in
-    the order of the predictions. `truths` has each true box's `image`, `label`, and `confidence` of its match.
+    the order of the predictions. `truths` has each true box's `image`, `label` and whether it was `missed`.
     """
 
     def __init__(self, rows: pd.DataFrame, strict: bool = False) -> None:
@@ -43,9 +43,9 @@ class Matching:
         )
         self.images, self.threshold = len(rows), rows["threshold"].max()
         self.truths = pd.DataFrame(
-            [(at, box.label, -1.0) for at, own in enumerate(truths) for box in own],
-            columns=["image", "label", "confidence"],
-        )
+            [(at, box.label, True) for at, own in enumerate(truths) for box in own],
+            columns=["image", "label", "missed"],
+        ).astype({"missed": bool})
         self.found = pd.DataFrame(
             [(at, one.box.label, one.confidence, False) for at, own in enumerate(found) for one in own],
             columns=["image", "label", "confidence", "hit"],
@@ -88,7 +88,7 @@ class Matching:
         ]
         hits, matched = np.array([pair for pair in pairs if pair[1]], int).reshape(-1, 2).T - 1
         self.found.loc[hits, "hit"] = True
-        self.truths.loc[matched, "confidence"] = confidences[hits]
+        self.truths.loc[matched, "missed"] = False
 
     def scores(self) -> Scores:
         """mAP is over the classes that have a true box. With none, it is None."""
@@ -153,7 +153,7 @@ class Matching:
         return np.mean(means, 0)
 
     def draws(self) -> np.ndarray:
-        """Of mAP at IoU 0.5, by a Bayesian bootstrap of the images. Equally many images get the same weights."""
+        """Of mAP at IoU 0.5, by a Bayesian bootstrap of the images. The weights repeat, so draws pair."""
         if self.truths.empty:
             return np.zeros(RESAMPLES)
         return self.weighted_map50(np.random.default_rng(0).exponential(size=(RESAMPLES, self.images)))

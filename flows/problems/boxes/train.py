@@ -68,7 +68,7 @@ def conclude(course: Course, trial: Fitted, served: Fitted) -> Outcome:
         if leaked.any():
             parts |= {} if leaked.all() else {f"{split}_without_duplicates": ~leaked}
             notes.append(
-                f"{leaked.sum():,} of the {len(leaked):,} {split} images are duplicates of ones that it learned from."
+                f"{leaked.sum():,} of the {len(leaked):,} {split} images duplicate ones that it learned from."
             )
         for name, kept in parts.items():
             scores.append(Score("model", task.model.name, name, scoring.score(own[split][kept])))

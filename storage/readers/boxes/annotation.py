@@ -56,7 +56,7 @@ class Shelf:
         return [line.strip() for line in self.text(file).splitlines() if line.strip()]
 
     def image(self, written: str, by: File, *hints: str) -> Found | None:
-        """The image that a file names. Of several with that name, the one whose folders are most like its own."""
+        """The image that a file names. Of several with that name, the one in the most similar folders."""
         found = self.finder.find(written.strip(), [*by.path.parent.parts[-3:], *hints])
         if len(found) > 1:
             raise InputError(
@@ -74,9 +74,8 @@ class Shelf:
     def tell(self, noun: str, sentence: str, names: Sequence[str]) -> None:
         """Note how many there were of something, if any, and in which files."""
         if names:
-            self.notes.append(
-                f"{sentence.format(count(len(names), noun))}: {listing(dict.fromkeys(Path(name).name for name in names), 3)}."
-            )
+            files = listing(dict.fromkeys(Path(name).name for name in names), 3)
+            self.notes.append(f"{sentence.format(count(len(names), noun))}: {files}.")
 
 
 def number(written: Any, where: str) -> float:

@@ -9,7 +9,7 @@ from storage.readers.boxes.annotation import Annotation, Shelf
 from storage.readers.images.pixels import Frame, measure
 
 SLACK = 0.5  # pixels by which rounding alone may put a box outside its image
-# For each EXIF orientation that swaps the sides: whether the upright image mirrors the stored one's transpose.
+# For each EXIF orientation that swaps the sides: whether the transpose is then mirrored in x, and in y.
 MIRRORED = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
 
@@ -17,7 +17,8 @@ def place(shelf: Shelf, annotations: Iterable[Annotation]) -> dict[Path, list[Bo
     """The boxes of each image that can be opened, cut to it. The shelf's notes count what was mended."""
     pairs = [(one, frame) for one in annotations if (frame := measure(*one.image))]
     shrunk = {(one.size, frame.size) for one, frame in pairs if _shows_shrinking(one, frame)}
-    turned, scaled, wrong, clipped, empty, repeated = ([] for _ in range(6))  # type: ignore[var-annotated]
+    lists: list[list[str]] = [[] for _ in range(6)]  # of the images' names
+    turned, scaled, wrong, clipped, empty, repeated = lists
     placed = {}
     for annotation, frame in pairs:
         boxes, said, name = annotation.boxes, annotation.size, annotation.image.file

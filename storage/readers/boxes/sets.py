@@ -22,7 +22,7 @@ CLEAN = {"clean", "good", "ok", "normal", "background", "backgrounds", "negative
 
 
 def box_table(sources: list[Contents], options: ReadOptions) -> Table | None:
-    if options.kind != "boxes" and (options.kind or options.text_column or options.label_column):
+    if options.kind != "boxes" and (options.kind or options.label_column or options.image_column):
         return None
     beside = [] if any(source.images for source in sources) else list(_beside(sources, options))
     shelf = Shelf([*sources, *beside], options)
@@ -32,7 +32,7 @@ def box_table(sources: list[Contents], options: ReadOptions) -> Table | None:
             raise InputError(
                 f"{sources[0].place.name if sources else 'The source'} has no "
                 f"{'annotations for its images' if shelf.images else 'images'}. "
-                "Give images with Pascal VOC XML, YOLO text files or COCO JSON, in the same source or another."
+                "Give images with Pascal VOC XML, YOLO text files or COCO JSON, in one source or two."
             )
         return None
 
@@ -75,7 +75,7 @@ def box_table(sources: list[Contents], options: ReadOptions) -> Table | None:
 
 def _beside(sources: list[Contents], options: ReadOptions) -> Iterator[Contents]:
     """The images around a COCO file or a data.yaml that came without any, and the latter's annotations."""
-    roots = {}
+    roots: dict[Path, tuple[str, ...]] = {}
     for source in sources:
         file, ending = File(source.place.name, source.place.path), source.place.path.suffix.lower()
         if source.folder or source.place.copied:
@@ -84,7 +84,7 @@ def _beside(sources: list[Contents], options: ReadOptions) -> Iterator[Contents]
             roots[source.root] = (".txt",)
         elif ending == ".json" and coco.is_coco(file):
             apart = source.root.resolve().name.lower() == "annotations"
-            roots[source.root.resolve().parent if apart else source.root] = ()  # type: ignore[assignment]
+            roots[source.root.resolve().parent if apart else source.root] = ()
     for root, endings in roots.items():
         around = Contents(Place(str(root), root))
         around.files = [file for file in around.files if file.suffix.lower() in endings]

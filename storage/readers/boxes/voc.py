@@ -10,7 +10,7 @@ from storage.readers.names import SPLITS
 
 
 def read(shelf: Shelf) -> list[Annotation]:
-    """An XML file describes the image of its own name. Only where there is none is its <filename> believed."""
+    """An XML file describes the image of its own name. Only if there is none does <filename> count."""
     annotations, orphans, difficult = [], [], []
     for file in shelf.files(".xml"):
         namesake = shelf.image(file.path.stem, file)
@@ -45,7 +45,7 @@ def _parse(shelf: Shelf, file: File, expected: bool) -> ElementTree.Element | No
         if not expected:
             return None
         raise InputError(
-            f"Cannot read {file.name} as XML ({error}). Export it again, or pass --encoding if it is not UTF-8."
+            f"Cannot read {file.name} as XML ({error}). Export it again, or pass --encoding."
         ) from None
     for element in root.iter():
         element.tag = element.tag.rpartition("}")[2].lower()

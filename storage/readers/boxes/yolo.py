@@ -103,7 +103,7 @@ def _boxes(shelf: Shelf, file: File, names: dict[str, str] | None, posed: bool) 
         label = f"{place:g}" if names is None else names.get(f"{place:g}")
         if not label:
             raise InputError(
-                f"{where}: the class {place:g} has no name. Add it to data.yaml or classes.txt, which count from 0."
+                f"{where}: the class {place:g} has no name. Add it to data.yaml or classes.txt, from 0."
             )
         x, y, width, height = values[:4]
         centred = Box(label, x - width / 2, y - height / 2, x + width / 2, y + height / 2)

@@ -23,7 +23,7 @@ def image_tables(
     sources: list[Contents], options: ReadOptions, scratch: ExitStack, labelled: bool
 ) -> list[Table]:
     """No tables, if the sources hold something else."""
-    if _ruled_out(options):
+    if ruled_out(options):
         return []
     named = _named_tables(sources, options, labelled)
     if not (named or options.kind or options.image_column or _looks_like_images(sources)):
@@ -53,7 +53,7 @@ def image_tables(
 
 def images_in_frame(table: Table, options: ReadOptions, labelled: bool = True) -> Table | None:
     """A pandas frame's table, if it holds the paths of images."""
-    if _ruled_out(options) or not suggests_images(table, options):
+    if ruled_out(options) or not suggests_images(table, options):
         return None
     if attach(table, Finder([]), options, Path(), labelled):
         return table
@@ -62,7 +62,7 @@ def images_in_frame(table: Table, options: ReadOptions, labelled: bool = True) -
     return None
 
 
-def _ruled_out(options: ReadOptions) -> bool:
+def ruled_out(options: ReadOptions) -> bool:
     return options.kind != "images" and bool(options.kind or options.text_column)
 
 

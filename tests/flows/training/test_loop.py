@@ -29,7 +29,7 @@ class Shelf:
 
 def run(seed=0, config=None, lesson=None, **options):
     torch.manual_seed(0)
-    network = nn.Sequential(nn.Linear(1, 8), nn.Dropout(0.2), nn.Tanh(), nn.Linear(8, 1))
+    network = nn.Sequential(nn.Linear(1, 8), nn.Dropout(0.2), nn.Tanh(), nn.Linear(8, 8), nn.Linear(8, 1))
 
     def loss(rows):
         return (network(X[rows]) - 2 * X[rows]).square().mean()
@@ -78,6 +78,22 @@ def test_a_resumed_fit_equals_an_unbroken_one(after):
         run(checkpoint=shelf)
     assert run(checkpoint=shelf) == run()
     assert shelf.saves == 6
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "muon", "sgd"])
+def test_a_fit_in_spells_equals_an_unbroken_one(optimizer):
+    shelf, config = Shelf(), {"optimizer": optimizer}
+    spells = [run(config=config, lesson={"spell": 2}, checkpoint=shelf) for _ in range(3)]
+    assert [len(curve) for _, curve in spells] == [2, 4, 6]
+    assert spells[-1] == run(config=config)
+
+
+def test_epochs_between_checks_are_never_kept():
+    curve = run(lesson={**scripted(1, 2), "check_every": 4})[1]
+    assert [(point["epoch"], point["kept"]) for point in curve if "valid_loss" in point] == [
+        (2, True),
+        (6, False),
+    ]
 
 
 def test_a_deadline_ends_a_trial_with_weights_and_a_refit_with_none():

@@ -108,7 +108,8 @@ def test_a_stated_size_is_believed_only_where_a_box_shows_that_the_image_was_shr
 def test_voc_as_other_tools_write_it(tmp_path):
     blank().save(tmp_path / "Photo.PNG")
     (tmp_path / "0001.xml").write_bytes(
-        """<?xml version="1.0" encoding="ISO-8859-1"?><Annotation xmlns="urn:x"><filename>C:\\x\\photo</filename>
+        """<?xml version="1.0" encoding="ISO-8859-1"?>
+        <Annotation xmlns="urn:x"><filename>C:\\x\\photo</filename>
         <object><name> bosse é </name><part><name>rim</name><bndbox><xmin>1</xmin></bndbox></part>
         <BndBox><xmax>36,5</xmax><ymax>48.0</ymax><xmin> 12 </xmin><ymin>1.6e1</ymin></BndBox></object>
         <object><name>cut</name><difficult>1</difficult><polygon><x1>5</x1><y1>9</y1><x2>20</x2><y2>3</y2>
