@@ -5,16 +5,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from sequence.cells.amlstm import AMLSTM, AMLSTMCell
+    from sequence.cells.rau import RAU, RAUCell
     from sequence.forecasting.config import LSTAGANConfig
     from sequence.forecasting.lstagan import LSTAGAN
 
-__all__ = ["AMLSTM", "LSTAGAN", "AMLSTMCell", "LSTAGANConfig"]
+__all__ = ["AMLSTM", "LSTAGAN", "RAU", "AMLSTMCell", "LSTAGANConfig", "RAUCell"]
 
 _MODULES = {
     "AMLSTM": "cells.amlstm",
     "AMLSTMCell": "cells.amlstm",
     "LSTAGAN": "forecasting.lstagan",
     "LSTAGANConfig": "forecasting.config",
+    "RAU": "cells.rau",
+    "RAUCell": "cells.rau",
 }
 
 

@@ -25,6 +25,7 @@ _HOMES = {
     "InputError": "storage.errors",
     "AGGNN": "graphs",
     "AMLSTM": "sequence",
+    "RAU": "sequence",
     "LSTAGAN": "sequence",
     "DPMAN": "vision",
     "CompactDetector": "vision",

@@ -1,11 +1,12 @@
 """AM-LSTM: an LSTM whose forget and input gates feed an attention gate."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence
 
-from sequence.cells.stack import RecurrentStack, Shapes, State, Weights, check_state
+from sequence.cells.cell import Cell
+from sequence.cells.stack import RecurrentStack, Shapes, State, Weights
 
 
 def _shapes(input_size: int, width: int, bias: bool, proj_size: int = 0) -> Shapes:
@@ -35,7 +36,7 @@ def _step(projected: Tensor, state: State, weights: Weights) -> tuple[Tensor, Te
     return (F.linear(h, weights["weight_hr"]) if "weight_hr" in weights else h), c
 
 
-class AMLSTMCell(nn.Module):
+class AMLSTMCell(Cell):
     """One step of the AM-LSTM, built and called like `nn.LSTMCell`.
 
     Source: Zhong and Sun, eds., Attention Augmented Learning Machines, 2023, chapter 3.
@@ -63,34 +64,12 @@ class AMLSTMCell(nn.Module):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__()
-        if min(input_size, hidden_size) < 1:
-            raise ValueError(f"Got {input_size=}, {hidden_size=}. Each must be at least 1.")
-        self.input_size, self.hidden_size, self.bias = input_size, hidden_size, bias
-        for name, shape in _shapes(input_size, hidden_size, bias).items():
-            self.register_parameter(name, nn.Parameter(torch.empty(shape, device=device, dtype=dtype)))
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        bound = self.hidden_size**-0.5
-        for weight in self.parameters():
-            nn.init.uniform_(weight, -bound, bound)
-
-    def extra_repr(self) -> str:
-        return f"{self.input_size}, {self.hidden_size}, bias={self.bias}"
+        super().__init__(
+            input_size, hidden_size, bias, device, dtype, shapes=_shapes(input_size, hidden_size, bias)
+        )
 
     def forward(self, input: Tensor, hx: tuple[Tensor, Tensor] | None = None) -> tuple[Tensor, Tensor]:
-        if input.dim() not in (1, 2) or input.shape[-1] != self.input_size:
-            raise ValueError(
-                f"Expected an input of shape (B, {self.input_size}) or ({self.input_size},), "
-                f"got {tuple(input.shape)}."
-            )
-        shape = (*input.shape[:-1], self.hidden_size)
-        if hx is None:
-            hx = input.new_zeros(shape), input.new_zeros(shape)
-        check_state(hx, [shape, shape])
-        weights = {key: getattr(self, key) for key in _shapes(self.input_size, self.hidden_size, self.bias)}
-        return _step(F.linear(input, weights["weight_ih"], weights.get("bias_ih")), hx, weights)
+        return _step(*self.prepare(input, hx, parts=2))
 
 
 class AMLSTM(RecurrentStack):

@@ -19,6 +19,15 @@ def check_state(state: Sequence[Tensor], shapes: list[tuple[int, ...]]) -> None:
         raise ValueError(f"Expected a state of shapes {shapes}, got {found}.")
 
 
+def initialise(module: nn.Module, width: int) -> None:
+    """As torch does its recurrent layers. A layer norm starts as the identity."""
+    for name, weight in module.named_parameters():
+        if name.startswith("norm_"):
+            nn.init.constant_(weight, float(name.startswith("norm_weight")))
+        else:
+            nn.init.uniform_(weight, -(width**-0.5), width**-0.5)
+
+
 class RecurrentStack(nn.Module, ABC):
     """Run a cell over sequences as `torch.nn.RNNBase` does, with the same parameter names.
 
@@ -75,9 +84,7 @@ class RecurrentStack(nn.Module, ABC):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
-        bound = self.hidden_size**-0.5
-        for weight in self.parameters():
-            nn.init.uniform_(weight, -bound, bound)
+        initialise(self, self.hidden_size)
 
     def flatten_parameters(self) -> None:
         """Accepted for code written for torch's layers; only cuDNN needs its weights in one block."""
