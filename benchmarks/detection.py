@@ -1,6 +1,6 @@
 """mAP of the detectors, and the comparisons of the book's chapters 4 and 5.
 
-python -m benchmarks.detection DATA/images [--parts neu,ships,blocks,mixform,federated] [--only NAME,...]
+python -m benchmarks.detection DATA/images [--parts neu,ships,...] [--only NAME,...]
 
 The folder holds neu-det.zip and ships-yolo.zip. Without a GPU, the comparisons are shrunk.
 """
@@ -32,6 +32,7 @@ Runs = dict[str, tuple[str, str, list[str]]]  # by name: a dataset, a model and 
 def runs(gpu: bool) -> dict[str, Runs]:
     """By part."""
     steel, rcnn = ("neu", []) if gpu else ("neu-few", ["preset=small", "size=128", "epochs=6"])
+    forty, brief = ([], []) if gpu else (["epochs=40"], ["size=128", "epochs=20"])
     mixed = {"without": rcnn, "with": [*rcnn, "mixform=4"]}
     return {
         "neu": {
@@ -39,9 +40,9 @@ def runs(gpu: bool) -> dict[str, Runs]:
             "rcnn": ("neu", "maf-rcnn", [] if gpu else ["preset=small"]),
         },
         "ships": {
-            name: ("ships", "compact-detector", [*own, *["epochs=40"] * (not gpu)])
-            for name, own in COMPACT.items()
+            name: ("ships", "compact-detector", [*COMPACT[name], *forty]) for name in ("compact", "plain")
         },
+        "ablations": {name: ("ships", "compact-detector", [*own, *brief]) for name, own in COMPACT.items()},
         "blocks": {block: (steel, "maf-rcnn", [*rcnn, f"attention={block}"]) for block in BLOCKS},
         "mixform": {name: (steel, "maf-rcnn", own) for name, own in mixed.items()},
     }
@@ -68,7 +69,7 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--parts", default="neu,ships,blocks,mixform,federated")
+    parser.add_argument("--parts", default=(every := ",".join([*runs(False), "federated"])), help=every)
     parser.add_argument("--only", metavar="NAME,...", help="some of the parts' runs")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="a folder in which to leave the store")

@@ -1,7 +1,5 @@
 """From a one-stage detector's numbers to boxes, and from true boxes to its loss."""
 
-import os
-
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
@@ -12,12 +10,8 @@ from vision.detection.detector import LEAST_SCORE, MOST_BOXES, SAME_OBJECT, Boxe
 
 STRIDES = (8, 16, 32)
 ANCHORS = 3  # of each cell
-REACH = float(
-    os.environ.get("REACH", 3)
-)  # an anchor answers for a box whose sides are within this factor of its own
-BOX_WEIGHT = float(os.environ.get("BW", 2))
-CW = float(os.environ.get("CW", 1))
-OW = float(os.environ.get("OW", 1))
+REACH = 3  # an anchor answers for a box whose sides are within this factor of its own
+BOX_WEIGHT, PRESENCE_WEIGHT = 2, 0.4
 CANDIDATES = 1000  # of an image, before suppression
 
 
@@ -72,7 +66,7 @@ class Grid:
         """Summed over a batch, (B, P, classes + 5), and divided by the number of assigned anchors.
 
             assigned anchors:   2 · complete-IoU loss + cross-entropy of the class
-            all anchors:        |q − σ(t₄)|² · BCE(σ(t₄), q)        (quality focal loss; Li et al., 2020)
+            all anchors:        0.4 · |q − σ(t₄)|² · BCE(σ(t₄), q)        (quality focal loss; Li et al., 2020)
 
         q is 1 less an assigned anchor's complete-IoU loss, and otherwise 0. So scores rank boxes by fit.
         """
@@ -85,7 +79,7 @@ class Grid:
         wrong = binary_cross_entropy_with_logits(raw[:, :, 4], quality, reduction="none")
         presence = (wrong * (raw[:, :, 4].sigmoid() - quality).square()).sum()
         naming = cross_entropy(t[:, 5:], truth.labels, reduction="sum", label_smoothing=0.05)
-        return (BOX_WEIGHT * misses.sum() + CW * naming + OW * presence) / max(len(places), len(raw))
+        return (BOX_WEIGHT * misses.sum() + naming + PRESENCE_WEIGHT * presence) / max(len(places), len(raw))
 
     def found(self, raw: Tensor) -> list[Found]:
         classes = raw.shape[2] - 5

@@ -11,8 +11,8 @@ from flows.problems.images.pictures import Shape
 
 LEAST_SIDE, MOST_SIDE = 128, 640
 RCNN_CELLS = 112  # along a side of its finest level: the book's model needs small images enlarged
-PIXELS = 4e9  # that a default fit of the compact detector learns from on a CPU, over all its epochs
-RCNN_SHARE, SLOW_SHARE, GPU_TIMES = 0.16, 0.7, 8
+PIXELS = 2e9  # that a default fit of the compact detector learns from on a CPU, over all its epochs
+RCNN_SHARE, SLOW_SHARE, GPU_TIMES = 0.32, 0.7, 16
 LEAST_EPOCHS, MOST_EPOCHS, MOST_PRETRAINED = 5, 100, 30
 
 

@@ -14,6 +14,8 @@ from storage.readers.images.named import Finder
 from storage.readers.options import ReadOptions
 from storage.readers.table import count, listing
 
+USUAL = ("images", "JPEGImages")  # folders of pictures, beside which masks may have the same names
+
 
 @dataclass
 class Annotation:
@@ -57,13 +59,17 @@ class Shelf:
 
     def image(self, written: str, by: File, *hints: str) -> Found | None:
         """The image that a file names. Of several with that name, the one in the most similar folders."""
-        found = self.finder.find(written.strip(), [*by.path.parent.parts[-3:], *hints])
+        found = self.finder.find(written.strip(), [*by.path.parent.parts[-3:], *hints, *USUAL])
         if len(found) > 1:
             raise InputError(
                 f"{by.name}: {written!r} could be {listing((one.file for one in found), 3)}. "
                 "Give the images different names."
             )
         return found[0] if found else None
+
+    def namesake(self, file: File) -> Found | None:
+        """`a.png.txt` belongs to `a.png`, or else to `a.png.jpg`."""
+        return self.image(file.path.stem, file) or self.image(f"{file.path.stem}.jpg", file)
 
     def assign(self, listed: File, split: str) -> None:
         """Put the images that a list names, one on a line, in a split."""

@@ -13,7 +13,7 @@ def read(shelf: Shelf) -> list[Annotation]:
     """An XML file describes the image of its own name. Only if there is none does <filename> count."""
     annotations, orphans, difficult = [], [], []
     for file in shelf.files(".xml"):
-        namesake = shelf.image(file.path.stem, file)
+        namesake = shelf.namesake(file)
         if (root := _parse(shelf, file, expected=bool(namesake))) is None:
             continue
         if image := namesake or shelf.image(root.findtext("filename", ""), file):

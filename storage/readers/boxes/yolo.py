@@ -16,7 +16,7 @@ MOST_SHARE = 2  # of a side; past it, a coordinate was written in pixels
 
 def read(shelf: Shelf) -> list[Annotation]:
     texts = [file for file in shelf.files(".txt") if not NAMES.fullmatch(file.path.name)]
-    images = {file: shelf.image(file.path.stem, file) for file in texts}
+    images = {file: shelf.namesake(file) for file in texts}
     paired = {file: image for file, image in images.items() if image}
     if not paired:
         return []

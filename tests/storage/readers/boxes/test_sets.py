@@ -81,6 +81,14 @@ def test_an_image_with_no_annotation_is_clean_only_among_annotated_ones(tmp_path
     assert boxes_of(root) == {"a.png": [DENT], "b.png": [], "good.png": [], "new.png": None}
 
 
+@pytest.mark.parametrize("write", [as_voc, as_yolo])
+def test_an_annotation_finds_a_twice_ended_image_and_not_its_mask(tmp_path, write):
+    write(tmp_path, {"a.png.jpg": (blank(), [DENT]), "b.jpg": (blank(), [DENT])})
+    (tmp_path / "masks").mkdir()
+    blank().save(tmp_path / "masks" / "b.png")
+    assert boxes_of(tmp_path) == {"a.png.jpg": [DENT], "b.jpg": [DENT], "b.png": None}
+
+
 @pytest.mark.parametrize("orientation", range(1, 9))
 @pytest.mark.parametrize("ending", [".jpg", ".png", ".tif"])
 def test_a_box_stays_on_its_object_in_a_rotated_photograph(tmp_path, orientation, ending):
