@@ -66,7 +66,7 @@ class Grid:
         """Summed over a batch, (B, P, classes + 5), and divided by the number of assigned anchors.
 
             assigned anchors:   2 · complete-IoU loss + cross-entropy of the class
-            all anchors:        0.4 · |q − σ(t₄)|² · BCE(σ(t₄), q)        (quality focal loss; Li et al., 2020)
+            all anchors:        0.4 · |q − σ(t₄)|² · BCE(σ(t₄), q)    (quality focal loss; Li et al., 2020)
 
         q is 1 less an assigned anchor's complete-IoU loss, and otherwise 0. So scores rank boxes by fit.
         """

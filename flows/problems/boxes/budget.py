@@ -10,15 +10,20 @@ from flows.problems.images.budget import shape_with
 from flows.problems.images.pictures import Shape
 
 LEAST_SIDE, MOST_SIDE = 128, 640
-RCNN_CELLS = 112  # along a side of its finest level: the book's model needs small images enlarged
+HEAVY_SIDE = 448  # the least for the book's Faster R-CNN, whose anchors run from 32 to 512 pixels
 PIXELS = 2e9  # that a default fit of the compact detector learns from on a CPU, over all its epochs
 RCNN_SHARE, SLOW_SHARE, GPU_TIMES = 0.32, 0.7, 16
 LEAST_EPOCHS, MOST_EPOCHS, MOST_PRETRAINED = 5, 100, 30
 
 
+def is_heavy(settings: Any) -> bool:
+    """Whether they are for a Faster R-CNN with the book's whole pyramid."""
+    return getattr(settings, "finest", None) == 4
+
+
 def choose_shape(settings: Any, rows: pd.DataFrame) -> Shape:
     """About the training images' own."""
-    least = 4 * RCNN_CELLS if getattr(settings, "finest", None) == 4 else LEAST_SIDE
+    least = HEAVY_SIDE if is_heavy(settings) else LEAST_SIDE
     native = np.sqrt(rows["width"] * rows["height"]).median()
     return shape_with(settings.size or float(np.clip(native, least, MOST_SIDE)), rows)
 

@@ -1,5 +1,6 @@
 """A detector's lesson: its batches, its loss, and the score that chooses its epoch."""
 
+import logging
 import math
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from flows.problems.boxes.budget import choose_epochs
+from flows.problems.boxes.budget import choose_epochs, is_heavy
 from flows.problems.boxes.fitted import Fitted
 from flows.problems.boxes.material import Material, Objects
 from flows.problems.boxes.scoring import Matching
@@ -19,6 +20,7 @@ from flows.training.loop import Lesson
 from vision.detection.augmentation import augment
 from vision.detection.detector import Boxes
 
+log = logging.getLogger("vigil")
 BATCH, GPU_BATCH = 8, 16
 CHECKS = 15  # a fit is scored on validation rows about so many times, since that takes long
 
@@ -86,6 +88,8 @@ class Course:
             return {"loss": 1 - found, "map50": found}
 
         gpu = device.type == "cuda"
+        if is_heavy(settings) and not gpu:
+            log.warning("This maf-rcnn takes seconds for each image on a CPU. preset=small suits one.")
         epochs = choose_epochs(settings, len(rows), fitted.shape, gpu, has_bfloat16(device))
         return Lesson(
             rows=rows,
