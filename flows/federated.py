@@ -50,11 +50,8 @@ def federate(
     `share` are averaged. A setting written `2:KEY` is for the second participant. Running it again goes
     on from the last round that was finished.
     """
-    home, limit, count = (
-        Store(store),
-        parse_duration(round_limit, "--round-limit"),
-        participants or len(datasets),
-    )
+    home, limit = Store(store), parse_duration(round_limit, "--round-limit")
+    count = len(datasets) if participants is None else participants
     _check_numbers(len(datasets), participants, skew, images, rounds, every)
     if (chosen := str(share).lower()) not in get_args(Shared):
         raise unknown("--share", chosen, get_args(Shared))
@@ -76,9 +73,8 @@ def federate(
     check_workers(Workers(), asked[0])
     shares, notes = _shares(asked, cast(Shared, chosen), COMPARISONS[compare])
     rows = Rows.of(sources[0][0].root, sources[0][1]).read() if participants else None
-    tasks = enrol(
-        home, sources, [None] * count if rows is None else divide(rows, count, skew, images, seed), asked
-    )
+    parts = [None] * count if rows is None else divide(rows, count, skew, images, seed)
+    tasks = enrol(home, sources, parts, asked)
     home.create()
     key = key_of([job, every, chosen, [[task.key(task.rows.key), task.code] for task in tasks]])
     arms = [Arm([Participant(task, one, key) for task in tasks], home.cache, one == chosen) for one in shares]
@@ -114,9 +110,8 @@ def federate(
 def _check_numbers(
     datasets: int, participants: int | None, skew: float, images: int | None, rounds: int, every: int
 ) -> None:
-    if (datasets != 1 and participants is not None) or not 2 <= (
-        participants or datasets
-    ) <= MOST_PARTICIPANTS:
+    count = datasets if participants is None else participants
+    if (datasets != 1 and participants is not None) or not 2 <= count <= MOST_PARTICIPANTS:
         raise InputError(
             f"A federation has from 2 to {MOST_PARTICIPANTS} participants. Name a dataset for each, "
             "or name one and divide it with --participants."

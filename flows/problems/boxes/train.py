@@ -55,9 +55,8 @@ def conclude(course: Course, trial: Fitted, served: Fitted) -> Outcome:
         if len(places[split]):
             held = rows.iloc[places[split]]
             own[split] = fitted.to(task.torch_device()).decide(rows, course.pixels, places[split])
-            plain[split] = scoring.decided(
-                held, prior.guesses(prior.usual_boxes(rows.iloc[learned[split]]), held), 0
-            )
+            usual = prior.usual_boxes(rows.iloc[learned[split]])
+            plain[split] = scoring.decided(held, prior.guesses(usual, held), 0)
     trial.threshold = served.threshold = _set_threshold(own, task.settings.threshold)
     _set_threshold(plain, None)
 
@@ -70,10 +69,11 @@ def conclude(course: Course, trial: Fitted, served: Fitted) -> Outcome:
             notes.append(
                 f"{leaked.sum():,} of the {len(leaked):,} {split} images duplicate ones that it learned from."
             )
-        for name, kept in parts.items():
-            scores.append(Score("model", task.model.name, name, scoring.score(own[split][kept])))
-            scores.append(Score("baseline", PROBLEM.baseline, name, scoring.score(plain[split][kept])))
+        for name, chosen in parts.items():
+            scores.append(Score("model", task.model.name, name, scoring.score(own[split][chosen])))
+            scores.append(Score("baseline", PROBLEM.baseline, name, scoring.score(plain[split][chosen])))
     by_class = {split: scoring.by_class(one) for split, one in own.items()}
+    kept = [_served(split, places[split], one) for split, one in own.items()]
     if not getattr(task.settings, "pretrained", True):
         notes.append("pretrained=false, so it started from random weights.")
     return Outcome(
@@ -102,9 +102,7 @@ def conclude(course: Course, trial: Fitted, served: Fitted) -> Outcome:
             rows.iloc[places["valid"]],
             (own["valid"], plain["valid"]) if "valid" in own else None,
         ),
-        predictions=pd.concat(_served(split, places[split], one) for split, one in own.items())
-        if own
-        else None,
+        predictions=pd.concat(kept) if kept else None,
         recalls={line["label"]: line["recall"] for line in by_class.get("valid", [])},
     )
 
