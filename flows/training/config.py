@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Optimizer = Literal["adamw", "muon", "adam", "sgd"]  # the last two add the decay to the gradient
+Optimizer = Literal["auto", "adamw", "muon", "adam", "sgd"]  # the last two add the decay to the gradient
 
 
 class OutOfTime(Exception):

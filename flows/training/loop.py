@@ -26,6 +26,7 @@ from flows.training.state import Checkpoint, State
 log = logging.getLogger("vigil")
 WARM_UP = 0.15  # share of a one-cycle schedule over which the rate rises
 PLATEAU, CUT = 10, 0.1  # under that schedule, so many epochs without a gain multiply the rate by so much
+MUON_STEPS = 1_000  # from which `auto` means Muon; AdamW is quicker off the mark
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": torch.optim.AdamW,
     "adam": torch.optim.Adam,
@@ -168,7 +169,11 @@ class _Fit(LightningModule):
             own = (rate for start, rate in self.lesson.rates.items() if name.startswith(start))
             by_rate[next(own, config.learning_rate)].append(parameter)
         groups = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
-        kind = OPTIMIZERS.get(config.optimizer) or partial(Muon, matrices=self._hidden_matrices())
+        taken, steps = batches.done * len(batches), self.job.epochs * len(batches)
+        brief = config.optimizer == "auto" and steps < MUON_STEPS
+        kind = OPTIMIZERS.get("adamw" if brief else config.optimizer) or partial(
+            Muon, matrices=self._hidden_matrices()
+        )
         optimizer = kind(groups, weight_decay=config.weight_decay, fused=True)
         self.job.state.restore(optimizer)
         if config.schedule == "constant":
@@ -178,7 +183,6 @@ class _Fit(LightningModule):
                 optimizer, lambda _: _after_plateaus(self.job.state.curve)
             )
             return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cuts, "interval": "step"}}
-        taken, steps = batches.done * len(batches), self.job.epochs * len(batches)
         scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _one_cycle(taken + step, steps))
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 

@@ -9,9 +9,11 @@ from torch.nn.functional import max_pool2d
 Convolution = Callable[..., nn.Module]  # of inputs, outputs, and optionally a side and a stride
 
 
-def plain(inputs: int, outputs: int, side: int = 1, stride: int = 1, groups: int = 1) -> nn.Module:
+def plain(
+    inputs: int, outputs: int, side: int = 1, stride: int = 1, groups: int = 1, linear: bool = False
+) -> nn.Module:
     convolution = nn.Conv2d(inputs, outputs, side, stride, side // 2, groups=groups, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), *[nn.ReLU(inplace=True)] * (not linear))
 
 
 class Ghost(nn.Module):
@@ -20,11 +22,13 @@ class Ghost(nn.Module):
     Y = conv(X)        X' = [Y, depthwise conv3×3(Y)]
     """
 
-    def __init__(self, inputs: int, outputs: int, side: int = 1, stride: int = 1) -> None:
+    def __init__(
+        self, inputs: int, outputs: int, side: int = 1, stride: int = 1, linear: bool = False
+    ) -> None:
         super().__init__()
         half = outputs // 2
-        self.primary = plain(inputs, half, side, stride)
-        self.cheap = plain(half, half, 3, groups=half)
+        self.primary = plain(inputs, half, side, stride, linear=linear)
+        self.cheap = plain(half, half, 3, groups=half, linear=linear)
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.primary(x)
@@ -32,12 +36,12 @@ class Ghost(nn.Module):
 
 
 class Bottleneck(nn.Module):
-    """X' = X + f(X), where f is two Ghost modules, or a plain 1×1 and a plain 3×3 convolution."""
+    """X' = X + f(X). f is two Ghost modules, of which the second is linear, or two plain convolutions."""
 
     def __init__(self, width: int, ghost: bool) -> None:
         super().__init__()
         if ghost:
-            self.change = nn.Sequential(Ghost(width, width), Ghost(width, width))
+            self.change = nn.Sequential(Ghost(width, width), Ghost(width, width, linear=True))
         else:
             self.change = nn.Sequential(plain(width, width), plain(width, width, 3))
 
@@ -91,6 +95,9 @@ class Transformer(nn.Module):
                 for _ in range(layers)
             )
         )
+        for name, weights in self.layers.named_parameters():
+            if "out_proj" in name or "linear2" in name:  # it starts as the identity, which suits few images
+                nn.init.zeros_(weights)
 
     def forward(self, x: Tensor) -> Tensor:
         _, width, rows, columns = x.shape

@@ -51,9 +51,9 @@ class CompactDetector(Detector):
             return nn.Sequential(halve, Context(outputs), attend)
 
         first = (
-            nn.Sequential(nn.PixelUnshuffle(2), convolution(12, stem, 3))
+            nn.Sequential(nn.PixelUnshuffle(2), plain(12, stem, 3))
             if config.slicing
-            else convolution(3, stem, 3, 2)
+            else plain(3, stem, 3, 2)
         )
         self.backbone = nn.ModuleList([first, *map(stage, widths, widths[1:], DEPTHS)])
         fine, middle, coarse = widths[2:]

@@ -79,6 +79,8 @@ class MAFRCNN(Detector):
     def _run(
         self, images: Tensor, targets: list[dict[str, Tensor]] | None
     ) -> tuple[list[dict[str, Tensor]], list[Tensor]]:
+        for stage in (self.rcnn.rpn, self.rcnn.roi_heads):  # their mode alone decides what they return
+            stage.train(targets is not None)
         maps = self.rcnn.backbone((images - self.mean) / self.std)
         sizes = [(images.shape[2], images.shape[3])] * len(images)
         with torch.autocast(images.device.type, enabled=False):  # bfloat16 is too coarse for coordinates

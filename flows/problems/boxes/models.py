@@ -36,7 +36,7 @@ class DetectorSettings(MixFormConfig, BoxAugmentation, FitConfig):
 @dataclass(frozen=True, kw_only=True)
 class CompactSettings(CompactConfig, DetectorSettings):
     anchors: Literal["fitted", "standard"] = "fitted"  # to the training boxes
-    optimizer: Optimizer = "muon"
+    optimizer: Optimizer = "auto"
     learning_rate: float = 0.004
 
 

@@ -20,7 +20,10 @@ ROWS = {
     "boxes": lambda home: as_voc(home.with_name("scenes"), scenes(120)),
 }
 OFFLINE = {"vectors": "learned", "blend": False, "epochs": 4, **TINY}
-OWN = {"compact-detector": {"epochs": 10, "flip": 0.5}, "maf-rcnn": {**RCNN, "epochs": 6, "flip": 0.5}}
+OWN = {
+    "compact-detector": {"epochs": 16, "flip": 0.5, "rotation": 0},
+    "maf-rcnn": {**RCNN, "epochs": 6, "flip": 0.5},
+}
 MODELS = [(kind, model) for kind in KINDS for model in models_of(kind).values()]
 
 

@@ -88,6 +88,12 @@ def test_a_fit_in_spells_equals_an_unbroken_one(optimizer):
     assert spells[-1] == run(config=config)
 
 
+@pytest.mark.parametrize(("least", "meant"), [(48, "muon"), (49, "adamw")])
+def test_auto_takes_muon_for_a_long_fit(least, meant, monkeypatch):
+    monkeypatch.setattr("flows.training.loop.MUON_STEPS", least)
+    assert run(config={"optimizer": "auto"}) == run(config={"optimizer": meant})
+
+
 def test_epochs_between_checks_are_never_kept():
     curve = run(lesson={**scripted(1, 2), "check_every": 4})[1]
     assert [(point["epoch"], point["kept"]) for point in curve if "valid_loss" in point] == [

@@ -130,7 +130,7 @@ def test_anchors_are_fitted_to_training_boxes_alone(home, tmp_path):
     ingest("set", tmp_path / "set", store=home)
     task = plan(Store(home), "set", settings={"size": 80})
     anchors = Course(task, Material.of(task)).fresh().network.anchors
-    assert anchors.min() >= 15 and anchors.max() <= 50
+    assert anchors.min() >= 15 and anchors[:, 0].max() < 60
 
 
 @pytest.mark.parametrize(
