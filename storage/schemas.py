@@ -32,11 +32,25 @@ KINDS = {
     "boxes": _schema(
         image=_TEXT, file=_TEXT, boxes=_JSON, split=_TEXT, width=_COUNT, height=_COUNT, copy_of=_TEXT
     ),
+    "aspect": _schema(text=_TEXT, aspect=_TEXT, aspect_start=_COUNT, label=_TEXT, split=_TEXT, date=_DAY),
+    "parallel": _schema(source=_TEXT, target=_TEXT, split=_TEXT),
+    "plain": _schema(text=_TEXT, split=_TEXT),
+    "captions": _schema(
+        image=_TEXT, file=_TEXT, captions=_JSON, split=_TEXT, width=_COUNT, height=_COUNT, copy_of=_TEXT
+    ),
 }
 # Kinds whose rows each have an input, in their first column, and the column of the answer to it.
-ANSWERS = {"text": "label", "images": "label", "boxes": "boxes"}
+ANSWERS = {
+    "text": "label",
+    "images": "label",
+    "boxes": "boxes",
+    "aspect": "label",
+    "parallel": "target",
+    "plain": "text",
+    "captions": "captions",
+}
 # Kinds whose rows refer to blobs, and the column that names them.
-BLOBS_IN = {"images": "image", "boxes": "image"}
+BLOBS_IN = {"images": "image", "boxes": "image", "captions": "image"}
 # Kinds whose rows are read in the order of some columns. The others keep the order of their sources.
 SORTED_BY = {"prices": ["ticker", "date"]}
 

@@ -10,6 +10,7 @@ _HOMES = {
     "Attractor": "fewshot.attractor",
     "Backbone": "backbone",
     "Boxes": "detection.detector",
+    "Captioner": "captioner",
     "CBAM": "attention.cbam",
     "CNN": "cnn",
     "CompactConfig": "detection.config",
@@ -18,10 +19,13 @@ _HOMES = {
     "CrissCross": "attention.criss_cross",
     "DPMAN": "dpman",
     "DPMANConfig": "config",
+    "GlimpseReader": "recurrent",
     "MAF": "attention.maf",
     "MAFRCNN": "detection.rcnn",
     "MAFRCNNConfig": "detection.config",
     "NonLocal": "attention.non_local",
+    "ReadingConfig": "config",
+    "RowReader": "recurrent",
     "SqueezeExcitation": "attention.squeeze",
 }
 __all__ = list(_HOMES)

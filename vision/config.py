@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from sequence.config import LayersConfig
+
 Block = Literal["none", "se", "cbam", "coordinate", "maf", "non-local", "criss-cross"]
 
 
@@ -35,3 +37,18 @@ class Augmentation:
         for name, most in {"rotation": 180, "shift": 0.5, "zoom": 1, "lighting": 1}.items():
             if not 0 <= getattr(self, name) <= most:
                 raise ValueError(f"Got {name}={getattr(self, name)}. Choose from 0 to {most}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadingConfig(LayersConfig):
+    dropout: float = 0.1
+    reading: Literal["rows", "glimpses", "soft-glimpses"] = "rows"
+    bidirectional: bool = False  # of rows
+    glimpses: int = 6
+
+    def __post_init__(self) -> None:
+        LayersConfig.__post_init__(self)
+        if not 2 <= self.glimpses <= 64:
+            raise ValueError(f"Got glimpses={self.glimpses}. Choose from 2 to 64.")
+        if self.reading != "rows" and (self.bidirectional or self.layers > 1):
+            raise ValueError("Glimpses are taken by one layer, in one direction. Set reading=rows for more.")

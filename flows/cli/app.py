@@ -66,6 +66,9 @@ def ingest(
     kind: o.Kind = None,
     text_column: o.TextColumn = None,
     image_column: o.ImageColumn = None,
+    aspect_column: o.AspectColumn = None,
+    source_column: o.SourceColumn = None,
+    target_column: o.TargetColumn = None,
     label_column: o.LabelColumn = None,
     split_column: o.SplitColumn = None,
     class_depth: o.ClassDepth = None,
@@ -158,8 +161,16 @@ def predict(
     draw: Annotated[
         str | None, Option(metavar="DIR", help="Detectors: write each image there with its boxes.")
     ] = None,
+    length: Annotated[
+        int | None, Option(metavar="N", help="Language models: words to add; 40 by default.")
+    ] = None,
+    temperature: Annotated[
+        float | None, Option(metavar="T", help="Language models: 0 takes the likeliest word; 0.7 by default.")
+    ] = None,
     out: o.Out = None,
     text_column: o.TextColumn = None,
+    aspect_column: o.AspectColumn = None,
+    source_column: o.SourceColumn = None,
     image_column: o.ImageColumn = None,
     encoding: o.Encoding = None,
     separator: o.Separator = None,
@@ -167,7 +178,7 @@ def predict(
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Classify documents or images, or find objects: a row for each, with its prediction and confidence."""
+    """Classify, detect, translate, caption or continue: a row for each input, with its confidence."""
     run(
         "flows.steps.use:predict",
         job,
@@ -178,6 +189,8 @@ def predict(
         unlabelled=unlabelled,
         threshold=threshold,
         draw=draw,
+        length=length,
+        temperature=temperature,
         out=out,
         store=store,
         **o.reading(context),

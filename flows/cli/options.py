@@ -33,9 +33,17 @@ def _reading(flag: str, metavar: str, says: str) -> Any:
     return Option(flag, metavar=metavar, help=says, rich_help_panel="Reading (all inferred unless given)")
 
 
-Kind = Annotated[str | None, _reading("--kind", "KIND", "text, prices, images or boxes.")]
+Kind = Annotated[
+    str | None,
+    _reading("--kind", "KIND", "text, aspect, parallel, plain, prices, images, boxes or captions."),
+]
 TextColumn = Annotated[str | None, _reading("--text-column", "COLUMN", "The documents.")]
 ImageColumn = Annotated[str | None, _reading("--image-column", "COLUMN", "The images' file names.")]
+AspectColumn = Annotated[str | None, _reading("--aspect-column", "COLUMN", "What each sentiment is about.")]
+SourceColumn = Annotated[
+    str | None, _reading("--source-column", "COLUMN", "What to translate; or its files' ending.")
+]
+TargetColumn = Annotated[str | None, _reading("--target-column", "COLUMN", "The translations.")]
 SplitColumn = Annotated[
     str | None, _reading("--split-column", "COLUMN", "Or none, to split the rows afresh.")
 ]

@@ -13,7 +13,7 @@ from storage.records import ModelVersion
 if TYPE_CHECKING:
     from flows.problems.base import Problem
 
-KINDS = ("text", "prices", "images", "boxes")
+KINDS = ("text", "prices", "images", "boxes", "aspect", "parallel", "plain", "captions")
 
 
 def problem_of(kind: str) -> "Problem":

@@ -50,6 +50,8 @@ class Extras:
     explain: bool = False
     threshold: float | None = None
     draw: Path | None = None
+    length: int | None = None
+    temperature: float | None = None
 
 
 @dataclass(frozen=True, order=True)
@@ -143,6 +145,10 @@ class Problem(ABC):
     ) -> tuple[pd.DataFrame, dict[str, Any]]:
         """A backfill's rows for people, and its `metrics` and `baselines` in all and for its `periods`."""
         raise NotImplementedError(_ONLY_DATED)
+
+    def inputs(self, rows: pd.DataFrame) -> pd.Series:
+        """Each row's whole input, as one text."""
+        raise NotImplementedError(_ONLY_PREDICTORS)
 
     def admit(self, store: Store, reading: Reading, held: pd.DataFrame | None) -> Reading:
         """What was read, as rows that can be merged with those `held`. Nothing is written."""

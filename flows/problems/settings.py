@@ -8,6 +8,13 @@ from typing import Any
 
 from storage.errors import InputError, unknown
 
+CELL_SUMMARIES = {
+    "rau": "The recurrent attention unit",
+    "am-lstm": "An LSTM with an attention gate",
+    "lstm": "An LSTM",
+    "gru": "A GRU",
+}
+
 
 def setting_name(typed: str) -> str:
     return typed.strip().lower().replace("-", "_")

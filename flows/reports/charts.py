@@ -20,6 +20,7 @@ INK, BLUE, ORANGE, GREY = "#010203", "#3b82d6", "#e08a2b", "#8a9099"
 LINES = (BLUE, ORANGE, "#3fa66b", "#d6527c", "#9370d8", GREY)
 MOST_LINES = len(LINES)
 MOST_NODES = 60  # of a document's graph, that are drawn
+MOST_WORDS = 45  # along either side of an alignment that is drawn
 _STYLE: Any = {
     **dict.fromkeys(["text.color", "axes.labelcolor", "xtick.color", "ytick.color"], INK),
     "axes.edgecolor": GREY,
@@ -137,3 +138,28 @@ def word_graph(axes: Axes, graph: Mapping[str, Any], strong: Sequence[str], pool
         axes.annotate(word[:24], places[node], (0, 5), textcoords="offset points", ha="center", weight=weight)
     axes.set(xlim=(-1.2, 1.2), ylim=(-1.15, 1.2))
     axes.set_axis_off()
+
+
+@chart(4.6, 2.9)
+def by_length(axes: Axes, bands: Rows, model: str) -> None:
+    names = [f"{band['from']} to {band['to']}" for band in bands]
+    for key, name, colour in (("model", model, BLUE), ("nearest", "nearest sentence", GREY)):
+        axes.plot(names, [band[key] for band in bands], "o-", color=colour, label=name)
+    axes.set(xlabel="words and signs in the source", ylabel="BLEU", ylim=(0, None))
+    axes.legend()
+
+
+@chart(4.6, 4.2)
+def alignment(
+    axes: Axes, source: Sequence[str], words: Sequence[str], weights: Sequence[Sequence[float]]
+) -> None:
+    """The last column is the source's end."""
+    cells = np.zeros((len(words), len(source) + 1, 4)) + mpl.colors.to_rgba(BLUE)
+    cells[:, :, 3] = np.clip(weights, 0, 1)
+    axes.imshow(cells, aspect="auto", interpolation="none")
+    size = min(9, 200 / max(len(source), len(words)))
+    axes.set_xticks(
+        range(len(source) + 1), [word[:20] for word in (*source, "(end)")], rotation=90, size=size
+    )
+    axes.set_yticks(range(len(words)), [word[:20] for word in words], size=size)
+    axes.tick_params(length=0)

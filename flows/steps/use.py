@@ -30,6 +30,8 @@ def predict(
     unlabelled: bool = False,
     threshold: float | None = None,
     draw: File | None = None,
+    length: int | None = None,
+    temperature: float | None = None,
     out: File | None = None,
     store: Location = None,
     **options: str | None,
@@ -42,6 +44,9 @@ def predict(
 
     A detector gives a row for each box, or one with no box. `threshold` is the least confidence of a
     box, and `draw` is a folder for the images with their boxes drawn in.
+
+    A translator or captioner writes its text as the `prediction`. A language model continues each
+    input by `length` words, which are the likeliest at a `temperature` of 0 and freely drawn at 1.
     """
     home, given = Store(store), read_options(options)
     version = home.version(job)
@@ -49,7 +54,14 @@ def predict(
     problem.check_use(version, "predict")
     check_out(out)
     folder = None if draw is None else Path(draw).expanduser()
-    extras = Extras(probabilities=probabilities, explain=explain, threshold=threshold, draw=folder)
+    extras = Extras(
+        probabilities=probabilities,
+        explain=explain,
+        threshold=threshold,
+        draw=folder,
+        length=length,
+        temperature=temperature,
+    )
     for name, value in vars(extras).items():
         if name not in problem.extras and value != getattr(Extras, name):
             raise InputError(f"{version.name} is a {version.kind} job, which has no --{name}. Leave it out.")

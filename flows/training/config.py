@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Optimizer = Literal["auto", "adamw", "muon", "adam", "sgd"]  # the last two add the decay to the gradient
+# The last three add the decay to the gradient. plain-sgd has no momentum.
+Optimizer = Literal["auto", "adamw", "muon", "adam", "sgd", "plain-sgd"]
+Numbers = Literal["auto", "float32"]  # auto trains in bfloat16 where the processor has it
 
 
 class OutOfTime(Exception):

@@ -27,10 +27,12 @@ log = logging.getLogger("vigil")
 WARM_UP = 0.15  # share of a one-cycle schedule over which the rate rises
 PLATEAU, CUT = 10, 0.1  # under that schedule, so many epochs without a gain multiply the rate by so much
 MUON_STEPS = 1_000  # from which `auto` means Muon; AdamW is quicker off the mark
+POOL = 50  # batches whose rows are sorted by length together
 OPTIMIZERS: dict[str, Callable[..., torch.optim.Optimizer]] = {
     "adamw": torch.optim.AdamW,
     "adam": torch.optim.Adam,
     "sgd": partial(torch.optim.SGD, momentum=0.9),
+    "plain-sgd": torch.optim.SGD,
 }
 
 
@@ -49,6 +51,12 @@ class Lesson:
     heads: Collection[str] = ()  # the names of the last layers' weights
     check_every: int = 1  # epochs between validations, counted back from the last
     spell: int | None = None  # epochs after which the fit pauses, to go on from its checkpoint
+    lengths: np.ndarray | None = None  # by row; a batch then holds like ones, and so little padding
+    stream: bool = (
+        False  # the rows are steps in time: they keep their order, and `batch_size` is always heeded
+    )
+    clip: float = 1.0  # the greatest norm of a gradient
+    decay: Callable[[int], float] = lambda _: 1  # of a constant rate, its share in an epoch, counted from 1
 
 
 def fit(
@@ -78,7 +86,8 @@ def fit(
     if saved:
         log.info("%s: resuming after epoch %d", title, len(state.curve))
         network.load_state_dict(state.weights)
-    batches = _Batches(lesson, config.batch_size or lesson.batch_size, seed, len(state.curve))
+    size = lesson.batch_size if lesson.stream else config.batch_size or lesson.batch_size
+    batches = _Batches(lesson, size, seed, len(state.curve))
     left = min(epochs - batches.done, lesson.spell or epochs)
     with progress(title, left * len(batches)) as advance:
         module = _Fit(
@@ -103,7 +112,7 @@ def _run(module: "_Fit", batches: "_Batches", epochs: int, device: torch.device)
             devices=[device.index or 0] if device.type == "cuda" else 1,
             plugins=[LightningEnvironment()],  # one process, even inside a SLURM or MPI job
             max_epochs=epochs,
-            gradient_clip_val=1.0,
+            gradient_clip_val=batches.lesson.clip,
             barebones=True,
         )
         try:
@@ -136,8 +145,13 @@ class _Batches:
     def __iter__(self) -> Iterator[Any]:
         random = np.random.default_rng([self.seed, self.epoch])
         torch.manual_seed(int(random.integers(2**63)))
-        for rows in np.array_split(random.permutation(self.lesson.rows), len(self)):
-            yield self.lesson.collate(rows)
+        rows, lengths = self.lesson.rows, self.lesson.lengths
+        rows = rows if self.lesson.stream else random.permutation(rows)
+        if lengths is not None:
+            rows = rows[np.lexsort([lengths[rows], np.arange(len(rows)) // (POOL * self.size)])]
+        batches = np.array_split(rows, len(self))
+        for at in range(len(self)) if lengths is None else random.permutation(len(self)):
+            yield self.lesson.collate(batches[at])
 
 
 class _Job(NamedTuple):
@@ -176,14 +190,12 @@ class _Fit(LightningModule):
         )
         optimizer = kind(groups, weight_decay=config.weight_decay, fused=True)
         self.job.state.restore(optimizer)
-        if config.schedule == "constant":
-            return optimizer
-        if config.schedule == "plateau":
-            cuts = torch.optim.lr_scheduler.LambdaLR(
-                optimizer, lambda _: _after_plateaus(self.job.state.curve)
-            )
-            return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cuts, "interval": "step"}}
-        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: _one_cycle(taken + step, steps))
+        shares: dict[str, Callable[[int], float]] = {
+            "constant": lambda step: self.lesson.decay((taken + step) // len(batches) + 1),
+            "plateau": lambda _: _after_plateaus(self.job.state.curve),
+            "one-cycle": lambda step: _one_cycle(taken + step, steps),
+        }
+        scheduler = torch.optim.lr_scheduler.LambdaLR(optimizer, shares[config.schedule])
         return {"optimizer": optimizer, "lr_scheduler": {"scheduler": scheduler, "interval": "step"}}
 
     def _hidden_matrices(self) -> list[Tensor]:

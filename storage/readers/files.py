@@ -20,9 +20,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from storage.errors import InputError
+from storage.readers.aspect_files import is_three_lines, read_semeval, read_three_lines
 from storage.readers.grids import read_delimited, read_excel, sniff
 from storage.readers.limits import LIMITS, check_size
-from storage.readers.names import split_named
+from storage.readers.names import split_among, split_named
 from storage.readers.options import ReadOptions
 from storage.readers.table import Table, from_cells, from_frame, listing
 
@@ -50,15 +51,21 @@ def read_file(name: str, path: Path, options: ReadOptions, *, lines: bool = Fals
             text = read_text(name, path, options)
             if ending in JSON:
                 table = _read_json(name, text)
+            elif is_three_lines(text):
+                table = read_three_lines(name, lines_of(name, text))
+            elif ending == ".xml":
+                table = read_semeval(name, text)
             elif _is_fasttext(text, ending):
                 table = _read_fasttext(name, text)
             elif lines and ending not in DELIMITED and not (options.separator or is_table(text, options)):
-                documents = list(_lines(name, text))
+                documents = list(lines_of(name, text))
                 table = from_frame(name, pd.DataFrame({"text": documents}, dtype="str"))
             else:
                 table = read_delimited(name, text, options)
     table.stem = stem
     table.split = split_named(path.name.removesuffix(path.suffix) if ending in TABLES else path.name)
+    if "aspect" in table.frame and ending not in TABLES:  # as in Restaurants_Test_Gold.xml
+        table.split = split_among(path.name)
     return table
 
 
@@ -113,10 +120,10 @@ def read_text(name: str, path: Path, options: ReadOptions) -> str:
 def is_table(text: str, options: ReadOptions) -> bool:
     """Whether a file with no telling ending holds rows, and not one document."""
     top = "\n".join(text[:5000].splitlines()[:1])
-    return _is_fasttext(text, "") or sniff(top, options)[2] > 1
+    return _is_fasttext(text, "") or is_three_lines(text) or sniff(top, options)[2] > 1
 
 
-def _lines(name: str, text: str) -> Iterator[str]:
+def lines_of(name: str, text: str) -> Iterator[str]:
     """Unlike `splitlines`, this leaves U+0085 and its kin inside their lines."""
     check_size(name, text.count("\n"), "rows")
     return (line.removesuffix("\n") for line in io.StringIO(text, newline=None))
@@ -135,7 +142,7 @@ def _read_json(name: str, text: str) -> Table:
     """JSON Lines, or one array of objects."""
     array = text.lstrip().startswith("[")
     records: dict[int, Any] = {}
-    for number, line in enumerate([text] if array else _lines(name, text), 1):
+    for number, line in enumerate([text] if array else lines_of(name, text), 1):
         try:
             if line.strip():
                 records[number] = json.loads(line)
@@ -171,7 +178,7 @@ def _is_fasttext(text: str, ending: str) -> bool:
 
 def _read_fasttext(name: str, text: str) -> Table:
     rows = {}
-    for number, line in enumerate(_lines(name, text), 1):
+    for number, line in enumerate(lines_of(name, text), 1):
         labels = FASTTEXT_LABEL.findall(line)
         if len(set(labels)) > 1:
             raise InputError(f"{name}, row {number}: it has the labels {listing(labels)}. Keep one a row.")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import unquote
 
 import pandas as pd
@@ -11,13 +12,34 @@ from storage.errors import InputError
 from storage.readers.classes import classes_of
 from storage.readers.files import TABLES, endings, is_table, read_file, read_text
 from storage.readers.limits import check_size
-from storage.readers.names import SPLITS
+from storage.readers.names import SPLITS, split_among
 from storage.readers.options import ReadOptions
 from storage.readers.table import Table, count, from_frame, listing
 
 CLUTTER = re.compile(r"(\.|~\$|__MACOSX$|_SUCCESS$|Thumbs\.db$|desktop\.ini$)", re.IGNORECASE)
 ABOUT = re.compile(r"(readme|licen[cs]e|copying)(\.txt|\.md)?", re.IGNORECASE)
 DOCUMENTS = re.compile(r"(\.(txt|text|md|eml|train|valid|test|[0-9a-f]*[0-9][0-9a-f]*))?")  # by ending
+ASPECTS = (".xml", ".raw", ".seg")
+
+
+class Member(NamedTuple):
+    """A file that was given, or `found` in a `folder` below one that was."""
+
+    name: str  # as messages call it
+    path: Path
+    found: bool = False
+    folder: str = ""
+
+    @property
+    def split(self) -> str | None:
+        return split_among(self.path.name) or split_among(Path(self.folder).name)
+
+
+def members(name: str, path: Path) -> list[Member]:
+    if not path.is_dir():
+        return [Member(name, path)]
+    files = [file for file in walk(name, path) if not ABOUT.fullmatch(file.name)]
+    return [Member(f"{name}/{file}", path / file, True, "/".join(file.parent.parts)) for file in files]
 
 
 def read_folder(name: str, root: Path, options: ReadOptions, *, labelled: bool) -> Iterator[Table]:
@@ -26,6 +48,8 @@ def read_folder(name: str, root: Path, options: ReadOptions, *, labelled: bool) 
     content = [file for file in files if not ABOUT.fullmatch(file.name)]
     tables = [file for file in content if endings(file)[1] in TABLES]
     plain = [file for file in content if DOCUMENTS.fullmatch(endings(file)[1])]
+    if not tables and not plain:
+        tables = [file for file in content if endings(file)[1] in ASPECTS]
     if len(plain) > len(tables):
         largest = max(plain, key=lambda file: (root / file).stat().st_size)
         if is_table(read_text(f"{name}/{largest}", root / largest, options), options):

@@ -12,10 +12,14 @@ def ignores_splits(options: ReadOptions) -> bool:
     return (options.split_column or "").lower() == "none"
 
 
+def find_split(table: Table, options: ReadOptions, *taken: str | None) -> str | None:
+    return table.find("split", None if ignores_splits(options) else options.split_column, taken)
+
+
 def find_columns(table: Table, options: ReadOptions, own: str) -> dict[str, str | None]:
     """`own` is the column that holds or names each input."""
     label = table.find("label", options.label_column, [own])
-    split = table.find("split", None if ignores_splits(options) else options.split_column, [own, label])
+    split = find_split(table, options, own, label)
     dated = options.date_column or any(key(column) == "date" for column in table.frame.columns)
     date = table.find("date", options.date_column, [own, label]) if dated else None
     if label is None:

@@ -24,6 +24,11 @@ ALIASES = {
         "labels class category target sentiment topic intent polarity",
         "classname dx diagnosis species breed",
     ),
+    "aspect": ("aspect", "aspectterm", "aspectcategory"),
+    "aspect_start": ("aspectstart",),
+    "source": ("source", "src sourcetext sourcesentence original"),
+    "target": ("target", "tgt trg targettext targetsentence translation"),
+    "caption": ("caption", "captions captiontext", "comment"),
     "split": ("split",),
     "date": ("date", "datetime timestamp tradedate datum data fecha", "day time"),
     "ticker": ("ticker", "symbol", "stock code", "name"),
@@ -66,4 +71,10 @@ def split_named(name: str) -> str | None:
     """The split that a file's or folder's name ends or starts with: `news-train`, `dev`, `test_set`."""
     words = re.findall(r"[a-z]+", name.lower())
     found = {SPLITS[word] for word in words[:1] + words[-1:] if word in SPLITS}
+    return found.pop() if len(found) == 1 else None
+
+
+def split_among(name: str) -> str | None:
+    """The one split that any word of a name gives: `ptb.valid.txt`, `test2016.de`."""
+    found = {SPLITS[word] for word in re.findall(r"[a-z]+", name.lower()) if word in SPLITS}
     return found.pop() if len(found) == 1 else None

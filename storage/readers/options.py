@@ -7,9 +7,12 @@ from dataclasses import dataclass
 class ReadOptions:
     """Each field is the flag of the same name. Whatever is left out is inferred."""
 
-    kind: str | None = None  # "text", "prices", "images" or "boxes"
+    kind: str | None = None  # one of `storage.schemas.KINDS`
     text_column: str | None = None
     image_column: str | None = None
+    aspect_column: str | None = None
+    source_column: str | None = None  # of translations; or the ending of their aligned files
+    target_column: str | None = None
     label_column: str | None = None
     split_column: str | None = None  # "none" ignores the splits that the sources give
     class_depth: str | None = None  # how many levels of folders make up an image's class

@@ -11,14 +11,19 @@ from types import ModuleType
 import pandas as pd
 
 from storage.errors import InputError, unknown
-from storage.readers import prices, text
+from storage.readers import aspect, parallel, plain, prices, text
 from storage.readers.boxes import columns as boxes
 from storage.readers.boxes.sets import box_table
+from storage.readers.captions import columns as captions
+from storage.readers.captions.sets import caption_table
+from storage.readers.files import readable
+from storage.readers.folders import members
 from storage.readers.images import columns as images
 from storage.readers.images.contents import Contents
 from storage.readers.images.sets import image_tables, images_in_frame, ruled_out
 from storage.readers.limits import check_size
 from storage.readers.locations import locate, redacted, tables_in
+from storage.readers.names import key
 from storage.readers.options import ReadOptions
 from storage.readers.table import Table, count, from_frame
 from storage.readers.yahoo.client import no_bars
@@ -26,7 +31,16 @@ from storage.readers.yahoo.symbols import is_yahoo, symbols_in
 from storage.readers.yahoo.update import first_day, update
 
 # A kind is a module with COLUMNS, recognises, find_columns, read_rows and finish, and a line here.
-KINDS: dict[str, ModuleType] = {"text": text, "prices": prices, "images": images, "boxes": boxes}
+KINDS: dict[str, ModuleType] = {
+    "text": text,
+    "prices": prices,
+    "images": images,
+    "boxes": boxes,
+    "aspect": aspect,
+    "parallel": parallel,
+    "plain": plain,
+    "captions": captions,
+}
 
 
 @dataclass
@@ -64,8 +78,8 @@ def read_sources(
 
 def read_frame(frame: pd.DataFrame, options: ReadOptions) -> Reading:
     """Read a pandas frame as `read_sources` would read it from a file."""
-    if options.kind == "boxes":
-        raise InputError("Boxes are read from files: give the folder or archive with the annotations.")
+    if options.kind in ("boxes", "captions"):
+        raise InputError(f"{options.kind.capitalize()} are read from files: give their folder or archive.")
     table = from_frame("the data frame", frame)
     return _read([images_in_frame(table, options) or table], options)
 
@@ -84,6 +98,24 @@ def read_inputs(sources: Sequence[str], options: ReadOptions) -> tuple[pd.DataFr
         table.frame[column] = text.read_documents(table, column)
         frames.append(table.frame.rename(columns={column: columns[0]}))
     return pd.concat(frames, ignore_index=True), columns[0]
+
+
+def read_aspect_inputs(
+    sources: Sequence[str] | pd.DataFrame, options: ReadOptions
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Rows to predict for, with their own columns, and their `text`, `aspect` and `aspect_start`."""
+    if isinstance(sources, pd.DataFrame):
+        own, tables = sources, [from_frame("the data frame", sources.reset_index(drop=True))]
+    else:
+        with ExitStack() as scratch:
+            tables = _tables(sources, replace(options, kind="aspect"), scratch, labelled=False)
+        own = pd.concat([table.frame for table in tables], ignore_index=True)
+    found = [aspect.read_inputs(table, _named(aspect.find_inputs(table, options))) for table in tables]
+    return own, pd.concat(found, ignore_index=True)
+
+
+def _named(columns: dict[str, str | None]) -> dict[str, str]:
+    return {role: column for role, column in columns.items() if column}
 
 
 def read_image_inputs(
@@ -133,16 +165,21 @@ def _tables(
     if not sources:
         raise InputError("There is nothing to read. Give a file, a folder or a URL.")
     places = [locate(str(source), scratch) for source in sources]
-    plain = (
+    ordinary = (
         table
         for source, place in zip(sources, places, strict=True)
         for table in tables_in(str(source), place, options, labelled)
     )
-    pictured = options.kind == "boxes" or not ruled_out(options)
+    pictured = options.kind in ("boxes", "captions") or not ruled_out(options)
     contents = [Contents(place) for place in places if place and pictured]
-    boxed = box_table(contents, options) if labelled else None
+    annotated = (caption_table(contents, options) or box_table(contents, options)) if labelled else None
+    found = [annotated] if annotated else image_tables(contents, options, scratch, labelled)
+    if labelled and not found and all(places):
+        with readable(redacted(sources[0])):
+            files = [file for place in places if place for file in members(place.name, place.path)]
+        found = parallel.aligned_tables(files, options) or plain.line_tables(files, options)
     tables, rows = [], 0
-    for table in [boxed] if boxed else image_tables(contents, options, scratch, labelled) or plain:
+    for table in found or ordinary:
         check_size("The input", rows := rows + len(table.frame), "rows")
         tables.append(table)
     _require_rows(tables)
@@ -182,7 +219,7 @@ def _read_table(
     table: Table, kind: ModuleType, options: ReadOptions, spellings: dict[str, str]
 ) -> tuple[pd.DataFrame, dict[str, str]]:
     """A table's rows, and what each of its columns is called in them. `spellings` is shared by all tables."""
-    columns = {role: column for role, column in kind.find_columns(table, options).items() if column}
+    columns = _named(kind.find_columns(table, options))
     rows = kind.read_rows(table, columns, options)
     names = {column: role for role, column in columns.items()}
     for column in table.frame.columns.difference(list(names), sort=False):
@@ -201,15 +238,24 @@ def _kind(tables: list[Table], options: ReadOptions) -> str:
         if options.kind not in KINDS:
             raise unknown("--kind", options.kind, KINDS)
         return options.kind
-    if all(map(images.recognises, tables)):
-        return "boxes" if boxes.recognises(tables[0]) else "images"
+    if tables[0].kind or all(map(images.recognises, tables)):
+        return tables[0].kind or "images"
+    if options.source_column or options.target_column:
+        return "parallel"
+    labelled = options.label_column and key(options.label_column)
+    if options.aspect_column or (
+        labelled not in ("aspect", "target") and all(map(aspect.recognises, tables))
+    ):
+        return "aspect"
     if options.text_column or options.label_column:
         return "text"
     if options.close_column or options.ticker_column or options.ticker:
         return "prices"
     examples: dict[str, str] = {}
     for table in tables:
-        kinds = [kind for kind, module in KINDS.items() if module.recognises(table)] or ["text"]
+        kinds = [kind for kind, module in KINDS.items() if kind != "aspect" and module.recognises(table)] or [
+            "text"
+        ]
         if len(kinds) > 1:
             raise InputError(f"{table.name} could hold {' or '.join(kinds)}. Pass --kind.")
         examples.setdefault(kinds[0], table.name)

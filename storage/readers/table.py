@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any
 
@@ -12,6 +12,7 @@ import pandas as pd
 from storage.errors import InputError
 from storage.readers.limits import check_size
 from storage.readers.names import columns_for, key
+from storage.readers.options import ReadOptions
 
 
 @dataclass
@@ -25,7 +26,7 @@ class Table:
     split: str | None = None  # the split that its name or folder suggests
     decimal: str | None = "."  # the mark to assume where the numbers do not show it
     images: pd.DataFrame | None = None  # the `file` that each row names, and the `path` where it lies
-    boxed: bool = False  # those images have boxes, not labels
+    kind: str | None = None  # where the form of its files tells it
 
     def __post_init__(self) -> None:
         check_size(self.name, len(self.frame), "rows")
@@ -62,7 +63,7 @@ class Table:
             return self.named(given, f"--{role}-column")
         found = columns_for(role, self.frame.columns.difference(list(filter(None, taken)), sort=False))
         if len(found) > 1:
-            flagged = role in ("text", "image", "label", "split", "date", "ticker", "close")
+            flagged = hasattr(ReadOptions, f"{role}_column")
             remedy = f"Pass --{role}-column." if flagged else "Rename or remove one."
             raise InputError(f"{self.name}: the {role} could be in {listing(found)}. {remedy}")
         return found[0] if found else None
@@ -72,6 +73,10 @@ class Table:
             f"{self.name}: cannot tell which column holds the {role} among {self.columns()}. "
             f"Pass --{role}-column, or add a header row if there is none."
         )
+
+    def without(self, *columns: str | None) -> "Table":
+        """The rest of it, with the same notes."""
+        return replace(self, frame=self.frame.drop(columns=list(filter(None, columns))))
 
     def columns(self) -> str:
         return listing(self.frame.columns, most=20)

@@ -22,6 +22,9 @@ def recognises(table: Table) -> bool:
 def find_text(table: Table, options: ReadOptions) -> str:
     """The column with a usual name, else the only one that holds prose."""
     taken = [table.named(options.label_column, "--label-column")] if options.label_column else []
+    translated = options.kind == "parallel" and not options.text_column
+    if column := translated and table.find("source", options.source_column):
+        return column
     if column := table.find("text", options.text_column, taken):
         return column
     top = Table(table.name, table.frame.head(1000).drop(columns=taken))

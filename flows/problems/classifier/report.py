@@ -7,7 +7,7 @@ import pandas as pd
 
 from flows.problems.classifier import classification
 from flows.problems.labelled import live
-from flows.problems.labelled.stored import held_out, rows_seen
+from flows.problems.labelled.stored import held_out
 from storage.records import ModelVersion
 from storage.store import Store
 
@@ -15,8 +15,8 @@ from storage.store import Store
 class Findings:
     """A version's `predictions` beside their rows. The `scored` ones are of the `split` that is reported."""
 
-    def __init__(self, store: Store, version: ModelVersion, columns: list[str]) -> None:
-        self.store, self.version, self.rows = store, version, rows_seen(store, version)
+    def __init__(self, store: Store, version: ModelVersion, rows: pd.DataFrame, columns: list[str]) -> None:
+        self.store, self.version, self.rows = store, version, rows
         predictions = held_out(store, version)
         own = self.rows[columns].iloc[predictions["row"]].set_axis(predictions.index)
         self.predictions = predictions.join(own)

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
 from flows.problems.classifier.examples import Examples
-from flows.problems.images.budget import choose_epochs, quotas
+from flows.problems.images.budget import choose_batch, choose_epochs, quotas
 from flows.problems.images.fitted import Fitted
 from flows.problems.images.networks import cnn, starting
 from flows.problems.task import Task
@@ -21,7 +21,6 @@ from storage.errors import InputError
 from vision.classifier import class_weights
 from vision.transforms import augment
 
-BATCH, SMALL_BATCH, FEW = 32, 16, 1_000
 STRENGTHS = (0.001, 0.01, 0.1)  # logistic regression's C; the middle one serves where nothing can choose
 MOST_ROWS = 20_000  # that it learns from
 
@@ -87,8 +86,11 @@ def fit_network(task: Task, examples: Examples, pixels: np.ndarray, trial: Fitte
         collate=collate,
         loss=loss,
         validate=validate if len(examples.known) else None,
-        epochs=choose_epochs(len(rows), shape, slow=device.type == "cpu" and not has_bfloat16(device)),
-        batch_size=BATCH if len(rows) > FEW else SMALL_BATCH,
+        epochs=choose_epochs(
+            settings, len(rows), shape, slow=device.type == "cpu" and not has_bfloat16(device)
+        ),
+        batch_size=choose_batch(settings, len(rows)),
+        heads=["head.weight"],
         trial=trial.curve if trial else None,
     )
     return replace(fitted, curve=task.fit(network, lesson)).to(device)

@@ -13,18 +13,19 @@ SIDE = 160
 
 
 def illustrate(fitted: Fitted, picture: Picture, prediction: str) -> dict[str, Any]:
+    shown = thumbnail(picture)
+    heat = heat_map(shown, fitted.evidence(picture, prediction))
+    return {"file": picture.name, "prediction": prediction, "picture": inline(shown), "heat": heat}
+
+
+def thumbnail(picture: Picture) -> Image.Image:
     image = picture.image(SIDE)
-    shown = (
-        ImageOps.contain(image, (SIDE, SIDE))
-        if min(image.size) * SIDE > max(image.size)
-        else image.resize((SIDE, SIDE))
-    )
-    evidence = fitted.evidence(picture, prediction)
+    slender = min(image.size) * SIDE <= max(image.size)
+    return image.resize((SIDE, SIDE)) if slender else ImageOps.contain(image, (SIDE, SIDE))
+
+
+def heat_map(shown: Image.Image, evidence: np.ndarray) -> str:
+    """The picture in grey, under a map that is stretched over it."""
     heat = np.asarray(Image.fromarray(evidence).resize(shown.size, Image.Resampling.BICUBIC)).clip(0)
     colours = Image.fromarray(colormaps["inferno"](heat / max(heat.max(), 1e-9), bytes=True)[:, :, :3])
-    return {
-        "file": picture.name,
-        "prediction": prediction,
-        "picture": inline(shown),
-        "heat": inline(Image.blend(shown.convert("L").convert("RGB"), colours, 0.55)),
-    }
+    return inline(Image.blend(shown.convert("L").convert("RGB"), colours, 0.55))

@@ -1,11 +1,10 @@
 """The models for images, and their settings."""
 
 from dataclasses import dataclass, fields
-from typing import Literal
 
-from flows.problems.settings import ClassifierSettings, Model
-from flows.training.config import FitConfig
-from vision.config import Augmentation, Block, DPMANConfig
+from flows.problems.settings import CELL_SUMMARIES, ClassifierSettings, Model
+from flows.training.config import FitConfig, Numbers, Optimizer
+from vision.config import Augmentation, Block, DPMANConfig, ReadingConfig
 
 HEADLINE = "balanced_accuracy"
 SMALL, LARGE = "resnet18.a1_in1k", "resnet50.a1_in1k"
@@ -22,8 +21,8 @@ class ImageSettings(ClassifierSettings):
 
     def __post_init__(self) -> None:
         ClassifierSettings.__post_init__(self)
-        if self.size is not None and not 32 <= self.size <= 1024:
-            raise ValueError(f"Got size={self.size}. Choose from 32 to 1024 pixels.")
+        if self.size is not None and not 16 <= self.size <= 1024:
+            raise ValueError(f"Got size={self.size}. Choose from 16 to 1024 pixels.")
         if self.episodes < 0:
             raise ValueError(f"Got episodes={self.episodes}. Choose 0 or more.")
 
@@ -41,7 +40,7 @@ class NetworkSettings(Augmentation, FitConfig, ImageSettings):
     class_weights: bool = True
     class_cap: float = 2.5  # an epoch draws from a class at most so many times the typical size; 0 for all
     freeze: float = 0.45  # the share of each backbone's layers, from its first, that do not learn
-    numbers: Literal["auto", "float32"] = "auto"  # auto trains in bfloat16 where the processor has it
+    numbers: Numbers = "auto"
 
     def __post_init__(self) -> None:
         for parent in (Augmentation, FitConfig, ImageSettings):
@@ -68,6 +67,24 @@ class DpmanSettings(DPMANConfig, NetworkSettings):
         NetworkSettings.__post_init__(self)
         if self.backbones.count(",") > 1:
             raise ValueError(f"Got backbones={self.backbones}. Name two, with a comma between, or one.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecurrentSettings(ReadingConfig, NetworkSettings):
+    size: int = 28  # the side of the square that images are resized to
+    optimizer: Optimizer = "auto"
+    learning_rate: float = 0.005
+    patience: int = 30
+    numbers: Numbers = "float32"
+    flip: bool = False
+    rotation: float = 5
+    shift: float = 0.03
+    zoom: float = 0.05
+    lighting: float = 0
+
+    def __post_init__(self) -> None:
+        ReadingConfig.__post_init__(self)
+        NetworkSettings.__post_init__(self)
 
 
 def baseline_settings(settings: FrozenSettings | NetworkSettings) -> FrozenSettings:
@@ -115,5 +132,15 @@ MODELS = [
         code="flows.problems.images.networks:cnn",
         settings=FrozenSettings,
         paths=("weights",),
+    ),
+    *(
+        Model(
+            name=cell,
+            summary=f"{summary} that reads a small image a row at a time, or by glimpses.",
+            code=f"flows.problems.images.networks:{cell.replace('-', '_')}",
+            settings=RecurrentSettings,
+            paths=("weights",),
+        )
+        for cell, summary in CELL_SUMMARIES.items()
     ),
 ]

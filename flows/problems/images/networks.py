@@ -1,17 +1,21 @@
 """A network for each line of the model table, and the pretrained weights that it starts from."""
 
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import timm
 import torch
 
 from flows.problems.images.pictures import Shape
+from sequence.config import CellName
 from storage.errors import InputError, unknown
 from vision.backbone import Backbone
 from vision.cnn import CNN
+from vision.config import ReadingConfig
 from vision.dpman import DPMAN
+from vision.recurrent import GlimpseReader, RecurrentClassifier, RowReader
 
 Maker = Callable[[str], Backbone]
 
@@ -24,7 +28,18 @@ def dpman(settings: Any, classes: list[str], make: Maker) -> DPMAN:
     return DPMAN([make(name) for name in backbones_of(settings)], len(classes), settings)
 
 
+def recurrent(cell: CellName, settings: Any, classes: list[str], make: Maker) -> RecurrentClassifier:
+    if settings.reading == "rows":
+        return RowReader(cell, settings.size, len(classes), settings)
+    return GlimpseReader(cell, len(classes), settings)
+
+
+rau, am_lstm, lstm, gru = (partial(recurrent, cell) for cell in get_args(CellName))
+
+
 def backbones_of(settings: Any) -> list[str]:
+    if isinstance(settings, ReadingConfig):
+        return []
     names = settings.backbones.split(",") if hasattr(settings, "backbones") else [settings.backbone]
     return [name.strip() for name in names]
 

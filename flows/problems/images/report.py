@@ -10,6 +10,7 @@ from flows.problems.images import duplicates
 from flows.problems.images.gallery import illustrate
 from flows.problems.images.pictures import stored_pictures
 from flows.problems.images.problem import PROBLEM
+from flows.problems.labelled.stored import rows_seen
 from storage.records import ModelVersion
 from storage.store import Store
 
@@ -17,7 +18,7 @@ SHOWN = 12  # pictures in a gallery
 
 
 def report(store: Store, version: ModelVersion) -> dict[str, Any]:
-    found = Findings(store, version, ["image", "file", "copy_of"])
+    found = Findings(store, version, rows_seen(store, version), ["image", "file", "copy_of"])
 
     def own() -> dict[str, Any]:
         fitted = PROBLEM.load(store, version, "served" if found.split == "test" else "trial")

@@ -40,13 +40,13 @@ def challenge(
     challenger, rival, baseline = (problem.scoring.score(side)[metric] or 0.0 for side in sides)
     return Comparison(
         metric=metric,
-        higher_is_better=True,
+        higher_is_better=problem.higher_is_better,
         rows=int(fair.sum()),
         challenger=challenger,
         champion=rival,
         baseline=baseline,
         baseline_name=problem.baseline,
-        tolerance=task.gate.tolerance,
+        tolerance=problem.tolerance(task.gate, rival),
     )
 
 
@@ -75,7 +75,7 @@ def compare(
         "rows": len(rows),
         "metrics": [problem.scoring.score(side) for side in sides],
         "metric": problem.gate_metrics[0],
-        "higher_is_better": True,
+        "higher_is_better": problem.higher_is_better,
         **problem.scoring.lead_in(problem.gate_metrics[0], *sides),
     }
 

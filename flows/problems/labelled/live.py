@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from flows.problems import problem_of
 from storage.blobs import key_of
 from storage.readers.names import key
 from storage.records import Entry, ModelVersion
@@ -82,7 +83,7 @@ def _labels(store: Store, version: ModelVersion) -> tuple[str | None, pd.DataFra
     answer, id_column = ANSWERS[dataset.kind], dataset.options["id"]
     rows = Rows.of(store.root, dataset).read().dropna(subset=answer)
     return id_column, rows[answer].to_frame("label").assign(
-        **_names(rows, rows.iloc[:, 0].tolist(), id_column)
+        **_names(rows, problem_of(dataset.kind).inputs(rows).tolist(), id_column)
     )
 
 

@@ -10,7 +10,7 @@ import pandas as pd
 from flows.problems.base import Identity, Inputs, Problem, last_day
 from flows.problems.labelled import judging, live, splits, stored
 from flows.problems.labelled.stored import FitName
-from flows.problems.task import Task
+from flows.problems.task import Gate, Task
 from storage.records import DatasetVersion, ModelVersion, Scores
 from storage.schemas import ANSWERS, KINDS
 from storage.store import Store
@@ -43,13 +43,20 @@ class LabelledProblem(Problem):
     def answer(self) -> str:
         return ANSWERS[self.kind]
 
+    def inputs(self, rows: pd.DataFrame) -> pd.Series:
+        return rows[self.column]
+
+    def tolerance(self, gate: Gate, champion: float) -> float:
+        """The gate's, in the units of its metric."""
+        return gate.tolerance
+
     @abstractmethod
     def families(self, rows: pd.DataFrame) -> pd.Series:
         """A name for each row, equal where inputs are equal but for trifles."""
 
     @abstractmethod
     def as_held(self, inputs: Inputs) -> Sequence[str]:
-        """What a dataset would have in `column` for each input."""
+        """What `inputs` would give for each."""
 
     @abstractmethod
     def decisions(
@@ -105,10 +112,12 @@ class LabelledProblem(Problem):
     def new_rows(self, old: pd.DataFrame, current: pd.DataFrame) -> pd.DataFrame:
         """Labelled rows whose input is new, or has a new answer."""
         old, current = (rows.dropna(subset=self.answer) for rows in (old, current))
-        known, now = (pd.MultiIndex.from_frame(rows[[self.column, self.answer]]) for rows in (old, current))
+        known, now = (
+            pd.MultiIndex.from_arrays([self.inputs(rows), rows[self.answer]]) for rows in (old, current)
+        )
         return current[~now.isin(known)]
 
     def leaks(self, task: Task, parent: ModelVersion) -> bool:
         rows, learned = task.rows.read(), stored.learned_rows(task.store, parent, "trial")
-        still = rows[self.column][rows["split"] == "train"]
-        return not learned[self.column].isin(still).all()  # one that has left could come back as a test row
+        still = self.inputs(rows)[rows["split"] == "train"]
+        return not self.inputs(learned).isin(still).all()  # one that has left could come back as a test row

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from flows.problems.labelled.problem import LabelledProblem
 
 SPLITS = ("train", "valid", "test")
+INPUT = "\0"  # while rows are merged, the column with each one's whole input
 
 
 def merge(
@@ -23,32 +24,48 @@ def merge(
     append: bool,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The next version's rows, each with a split."""
-    column = problem.column
+    rows, notes = _merge(
+        problem,
+        _keyed(problem, incoming[:0] if held is None else held),
+        _keyed(problem, incoming),
+        identity,
+        append,
+    )
+    return rows.drop(columns=INPUT), notes
+
+
+def _keyed(problem: "LabelledProblem", rows: pd.DataFrame) -> pd.DataFrame:
+    return rows.assign(**{INPUT: problem.inputs(rows)})
+
+
+def _merge(
+    problem: "LabelledProblem", held: pd.DataFrame, incoming: pd.DataFrame, identity: Identity, append: bool
+) -> tuple[pd.DataFrame, list[str]]:
     for flag, name in (("--id", identity.id), ("--group", identity.group)):
         if name and name not in incoming:
             raise InputError(f"The dataset uses the column {name!r} for {flag}, and these sources lack it.")
-    held = _adopt(incoming[:0] if held is None else held, incoming, column, identity.id)
+    held = _adopt(held, incoming, identity.id)
     notes: list[str] = []
     if append and len(held):
-        known = _keys(incoming, column, identity.id).isin(_keys(held, column, identity.id))
-        held, notes = _relabel(held, incoming[known], column, problem.answer, identity)
+        known = _keys(incoming, identity.id).isin(_keys(held, identity.id))
+        held, notes = _relabel(held, incoming[known], problem.answer, identity)
         incoming = incoming[~known]
         if incoming.empty:
             return held, notes
     kept = held if append else held[:0]
-    earlier = _adopt(held, incoming, column, identity.group)
+    earlier = _adopt(held, incoming, identity.group)
     incoming = incoming.assign(split=_splits(problem, incoming, earlier, kept, identity))
     return (pd.concat([kept, incoming], ignore_index=True) if len(kept) else incoming), notes
 
 
-def _adopt(held: pd.DataFrame, incoming: pd.DataFrame, column: str, name: str | None) -> pd.DataFrame:
+def _adopt(held: pd.DataFrame, incoming: pd.DataFrame, name: str | None) -> pd.DataFrame:
     """`held`, where a row with no value under `name` takes that of its input's new row."""
     if name is None or (name in held and held[name].notna().all()):
         return held
     own = held[name] if name in held else pd.Series(index=held.index, dtype=incoming[name].dtype)
-    had = pd.MultiIndex.from_arrays([held[column], own])
-    new = incoming[~pd.MultiIndex.from_arrays([incoming[column], incoming[name]]).isin(had)]
-    return held.assign(**{name: own.fillna(_paired(held[column][own.isna()], new[column], new[name]))})
+    had = pd.MultiIndex.from_arrays([held[INPUT], own])
+    new = incoming[~pd.MultiIndex.from_arrays([incoming[INPUT], incoming[name]]).isin(had)]
+    return held.assign(**{name: own.fillna(_paired(held[INPUT][own.isna()], new[INPUT], new[name]))})
 
 
 def _paired(keys: pd.Series, other_keys: pd.Series, values: pd.Series) -> pd.Series:
@@ -59,28 +76,28 @@ def _paired(keys: pd.Series, other_keys: pd.Series, values: pd.Series) -> pd.Ser
     return values.set_axis(theirs).reindex(mine).set_axis(keys.index)
 
 
-def _keys(rows: pd.DataFrame, column: str, name: str | None) -> pd.Series:
+def _keys(rows: pd.DataFrame, name: str | None) -> pd.Series:
     """Each row's value under `name` where it has one, else its input."""
-    inputs = "=" + rows[column]
+    inputs = "=" + rows[INPUT]
     return ("#" + rows[name].astype("str")).fillna(inputs) if name in rows else inputs
 
 
 def _relabel(
-    held: pd.DataFrame, again: pd.DataFrame, column: str, answer: str, identity: Identity
+    held: pd.DataFrame, again: pd.DataFrame, answer: str, identity: Identity
 ) -> tuple[pd.DataFrame, list[str]]:
     """`held`, with the labels of the rows that came `again`."""
     if again.empty:
         return held, []
-    keys, offered = _keys(held, column, identity.id), _keys(again, column, identity.id)
+    keys, offered = _keys(held, identity.id), _keys(again, identity.id)
     labels = again[answer].groupby(offered)
     # One label goes to every copy of its row. Copies that disagree pair off in order.
     agreed = keys.map(labels.first()[labels.nunique() == 1]).astype("str")
     label = agreed.fillna(_paired(keys, offered, again[answer])).fillna(held[answer]).astype("str")
     changed = (label.notna() & (label != held[answer])).sum()
     notes = [f"Rows already held, and not added again: {len(again):,}. Labels changed: {changed:,}."]
-    if edited := (~again[column].isin(held[column])).sum():
+    if edited := (~again[INPUT].isin(held[INPUT])).sum():
         notes.append(
-            f"Rows with a known id but another {column}, which keep the one held: {edited:,}. "
+            f"Rows with a known id but another input, which keep the one held: {edited:,}. "
             "Ingest without --append to replace them."
         )
     return held.assign(**{answer: label}), notes
@@ -90,13 +107,13 @@ def _splits(
     problem: "LabelledProblem", rows: pd.DataFrame, held: pd.DataFrame, kept: pd.DataFrame, identity: Identity
 ) -> pd.Series:
     """The split that the source gives; else the one held; else one drawn from a hash of the row's unit."""
-    column, answer, given = problem.column, problem.answer, rows["split"]
+    answer, given = problem.answer, rows["split"]
     carved = (given == "train") & ~(given == "valid").any()  # validation comes out of train
     free = given.isna() | carved
 
     def units_of(some: pd.DataFrame) -> pd.Series:
         """What must stay in one split: a group, or else a family."""
-        return _keys(some.assign(**{column: problem.families(some)}), column, identity.group)
+        return _keys(some.assign(**{INPUT: problem.families(some)}), identity.group)
 
     units = units_of(rows)
 
@@ -105,7 +122,7 @@ def _splits(
 
     def earlier(among: pd.DataFrame) -> pd.Series:
         """The split that the row itself had."""
-        mine, theirs = (_keys(side, column, identity.id) for side in (rows, among))
+        mine, theirs = (_keys(side, identity.id) for side in (rows, among))
         if not identity.id and identity.group:  # one input may stand in several groups
             mine, theirs = mine + units, theirs + units_of(among)
         return _paired(mine, theirs, among["split"])

@@ -47,7 +47,7 @@ class GraphMember(TextModel):
         if trial:
             vectors, notes = trial.vectors, trial.notes
         else:
-            source, note = find_source(settings, device)
+            source, note = find_source(settings.vectors, device, settings.context)
             vectors, notes = (WordVectors(lambda: source) if source else None), [note]
         recipe = choose_recipe(task, examples.inputs(examples.learn))
         # From here on the network is shown only the rows that it may learn from or be checked against.

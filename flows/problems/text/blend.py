@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from flows.problems import model_of
+from flows.problems import model_of, settings_of
 from flows.problems.classifier.weighing import weigh
 from flows.problems.text.member import Member
 from storage.blobs import Arrays, pack, unpack
+from storage.records import ModelVersion
 
 BASELINE, LINEAR, OPENING = "tfidf", "linear", "encoder"
 _COMPANIONS = {
@@ -20,9 +21,9 @@ _COMPANIONS = {
 TEXTS_AT_ONCE = 5_000
 
 
-def member_of(name: str) -> Any:
+def member_of(kind: str, name: str) -> Any:
     """The class of a model in the table, or of a companion in its blend."""
-    return resolve_name(_COMPANIONS.get(name) or model_of("text", name).code)
+    return resolve_name(_COMPANIONS.get(name) or model_of(kind, name).code)
 
 
 @dataclass(frozen=True)
@@ -42,9 +43,12 @@ class Blend:
         return blobs
 
     @classmethod
-    def load(cls, settings: Any, blobs: Mapping[str, Arrays], fit: str) -> Self:
-        saved = unpack(blobs[fit]["blend"])
-        members = {name: member_of(name).load(settings, blobs, f"{fit}/{name}") for name in saved["weights"]}
+    def load(cls, version: ModelVersion, blobs: Mapping[str, Arrays], fit: str) -> Self:
+        saved, settings = unpack(blobs[fit]["blend"]), settings_of(version)
+        members = {
+            name: member_of(version.kind, name).load(settings, blobs, f"{fit}/{name}")
+            for name in saved["weights"]
+        }
         return cls(saved["classes"], members, saved["weights"])
 
 

@@ -16,13 +16,15 @@ NEW_WORDS = 0.05  # the share of words never seen, above the usual one
 
 def drift(old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
     measures = {"labels": label_drift(old["label"].dropna(), new["label"].dropna())}
-    measures["vocabulary"] = _vocabulary(old["text"].tail(SAMPLE), new["text"].tail(SAMPLE))
+    measures["vocabulary"] = vocabulary_drift(old["text"], new["text"])
     return {name: measure for name, measure in measures.items() if measure}
 
 
-def _vocabulary(old: pd.Series, new: pd.Series) -> dict[str, Any] | None:
+def vocabulary_drift(old: pd.Series, new: pd.Series) -> dict[str, Any] | None:
     """The share of a document's words that no old one has, less that of an old one among the others."""
-    before, after = ([set(tokenize(text)) for text in texts.drop_duplicates()] for texts in (old, new))
+    before, after = (
+        [set(tokenize(text)) for text in texts.tail(SAMPLE).drop_duplicates()] for texts in (old, new)
+    )
     before, after = list(filter(None, before)), list(filter(None, after))
     if min(len(before), len(after)) < LEAST_ROWS:
         return None

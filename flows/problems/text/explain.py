@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.special import logsumexp
 
+from flows.problems.aspect.marks import CLOSE, OPEN
 from flows.problems.text.blend import Blend
 from graphs.tokens import spans, tokenize
 
@@ -29,7 +30,7 @@ def explain(classifier: Blend, text: str) -> dict[str, Any]:
         odds = logs[:, choice] - logsumexp(np.delete(logs, choice, 1), axis=1)
         return odds[0] - odds[1:]
 
-    words = list(dict.fromkeys(word for word, _ in tokens))
+    words = list(dict.fromkeys(word for word, _ in tokens if word not in (OPEN, CLOSE)))
     while len(words) > MOST_TRIALS:
         groups = [words[at::GROUPS] for at in range(GROUPS)]
         words = [word for at in np.argsort(-np.abs(effects(groups)))[: GROUPS // 3] for word in groups[at]]

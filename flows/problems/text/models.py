@@ -3,9 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from flows.problems.settings import ClassifierSettings, Model
+from flows.problems.settings import CELL_SUMMARIES, ClassifierSettings, Model
 from flows.training.config import FitConfig
 from graphs.config import AGGNNConfig
+from sequence.config import CellName, ClassifierConfig, DocumentConfig
 
 HEADLINE = "accuracy"
 DEFAULT_ENCODER = "intfloat/e5-small-v2"
@@ -13,6 +14,9 @@ DEFAULT_ENCODER = "intfloat/e5-small-v2"
 
 @dataclass(frozen=True, kw_only=True)
 class NetworkSettings(FitConfig, ClassifierSettings):
+    # A file of word vectors, a Hugging Face encoder's name or folder, "learned", or "auto":
+    # the default encoder if it can be had, else "learned".
+    vectors: str = "auto"
     blend: bool = True  # with a linear model on TF-IDF, and one on the encoder's view of the opening
     opening: int = 64  # word pieces of each text that the encoder reads for the blend; 0 for none
     label_smoothing: float = 0.1
@@ -29,9 +33,6 @@ class NetworkSettings(FitConfig, ClassifierSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class AggnnSettings(AGGNNConfig, NetworkSettings):
-    # A file of word vectors, a Hugging Face encoder's name or folder, "learned", or "auto":
-    # the default encoder if it can be had, else "learned".
-    vectors: str = "auto"
     context: Literal["none", "frozen", "tuned"] = "none"  # the encoder reads whole texts, not single words
     encoder_learning_rate: float = 3e-5  # under context=tuned
     window: int = 3
@@ -54,6 +55,38 @@ class AggnnSettings(AGGNNConfig, NetworkSettings):
             raise ValueError(f"context={self.context} needs an encoder. Name one with vectors=NAME.")
 
 
+@dataclass(frozen=True, kw_only=True)
+class RecurrentSettings(NetworkSettings):
+    blend: bool = False
+    context: Literal["none", "frozen"] = "none"  # an encoder reads whole texts, not single words
+
+
+@dataclass(frozen=True, kw_only=True)
+class DocumentSettings(DocumentConfig, RecurrentSettings):
+    def __post_init__(self) -> None:
+        DocumentConfig.__post_init__(self)
+        RecurrentSettings.__post_init__(self)
+
+
+@dataclass(frozen=True, kw_only=True)
+class HanSettings(ClassifierConfig, RecurrentSettings):
+    cell: CellName = "gru"
+    width: int = 64
+
+    def __post_init__(self) -> None:
+        ClassifierConfig.__post_init__(self)
+        RecurrentSettings.__post_init__(self)
+
+
+_CHAPTER_2 = {
+    "vectors": "learned",
+    "bidirectional": False,
+    "pooling": "last",
+    "optimizer": "adam",
+    "weight_decay": 0,
+    "epochs": 20,
+    "refit": False,
+}
 _BOOK = {
     "width": 300,
     "pool_every_layer": True,
@@ -79,6 +112,7 @@ _BEST = {
     "batch_size": 16,
     "opening": 0,
 }
+_RECURRENT = "flows.problems.text.recurrent:RecurrentMember"
 
 MODELS = [
     Model(
@@ -94,5 +128,23 @@ MODELS = [
         summary="TF-IDF of words and word pairs with a linear SVM.",
         code="flows.problems.text.linear:LinearMember",
         settings=ClassifierSettings,
+    ),
+    *(
+        Model(
+            name=cell,
+            summary=f"{summary} over the words, pooled by attention.",
+            code=_RECURRENT,
+            settings=DocumentSettings,
+            presets={"book": _CHAPTER_2},
+            paths=("vectors",),
+        )
+        for cell, summary in CELL_SUMMARIES.items()
+    ),
+    Model(
+        name="han",
+        summary="Hierarchical attention: words into sentences, and sentences into the document.",
+        code=_RECURRENT,
+        settings=HanSettings,
+        paths=("vectors",),
     ),
 ]

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from flows.problems.text.encoder import Encoder
 from flows.problems.text.models import AggnnSettings
 from flows.problems.text.vectors import WordVectors
+from flows.training.weights import inherit
 from graphs.aggnn import AGGNN
 from graphs.documents import DocumentGraphs
 from graphs.features import ContextualVectors, FixedVectors, FrozenContext, LearnedVectors, NodeFeatures
@@ -50,20 +51,13 @@ class Network(nn.Module):
             network.features.centre_on(training.words)
         return network
 
-    @torch.no_grad()
     def inherit(self, parent: "Network") -> None:
-        """Start from another's weights. Words and classes that it lacks keep their fresh ones."""
-        last = f"aggnn.head.{len(self.aggnn.head) - 1}"
-        classes = _shared(self.plan["classes"], parent.plan["classes"])
-        words = _shared(*([None, *one.plan.get("vocabulary", [])] for one in (self, parent)))
-        by_rows = {f"{last}.weight": classes, f"{last}.bias": classes, "features.table.weight": words}
-        theirs = parent.state_dict()
-        for name, own in self.state_dict().items():
-            if name in theirs and name in by_rows:
-                here, there = by_rows[name]
-                own[here] = theirs[name].cpu()[there]
-            elif name in theirs and own.shape == theirs[name].shape:  # the source of vectors may have changed
-                own.copy_(theirs[name])
+        own, theirs = ([None, *one.plan.get("vocabulary", [])] for one in (self, parent))
+        last, classes = (
+            f"aggnn.head.{len(self.aggnn.head) - 1}.",
+            (self.plan["classes"], parent.plan["classes"]),
+        )
+        inherit(self, parent, {last: classes, "features.table.": (own, theirs)})
 
     def collate(self, texts: Sequence[str], graphs: DocumentGraphs) -> Collate:
         """Makes the arguments of `forward` for some of these documents."""
@@ -96,14 +90,6 @@ class Network(nn.Module):
 
     def _moved(self, tensors: Sequence[Tensor]) -> list[Tensor]:
         return [tensor.to(self.aggnn.project.weight.device) for tensor in tensors]
-
-
-def _shared(own: list[Any], theirs: list[Any]) -> tuple[list[int], list[int]]:
-    """The places, in each list, of what both hold."""
-    there = {name: place for place, name in enumerate(theirs)}
-    return [place for place, name in enumerate(own) if name in there], [
-        there[name] for name in own if name in there
-    ]
 
 
 def _features(settings: AggnnSettings, vectors: WordVectors | None, plan: dict[str, Any]) -> NodeFeatures:

@@ -8,17 +8,16 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from flows.problems import settings_of
 from flows.problems.base import Extras, Inputs, Period
 from flows.problems.classifier import classification
 from flows.problems.classifier.problem import ClassifierProblem
 from flows.problems.labelled import splits
 from flows.problems.labelled.stored import FitName
 from flows.problems.task import Outcome, Task
+from flows.problems.text.documents import read_documents, typed_documents
 from flows.training.progress import progress
 from storage.blobs import Arrays
 from storage.readers.options import ReadOptions
-from storage.readers.sources import read_inputs, text_column
 from storage.records import ModelVersion
 from storage.store import Store
 
@@ -40,31 +39,32 @@ class TextProblem(ClassifierProblem):
     def load(self, store: Store, version: ModelVersion, fit: FitName = "served") -> "Blend":
         from flows.problems.text.blend import Blend
 
-        return Blend.load(settings_of(version), store.blobs.by_role(version.blobs), fit)
+        return Blend.load(version, store.blobs.by_role(version.blobs), fit)
 
     def train(self, task: Task) -> Outcome:
         from flows.problems.text.train import train
 
-        return train(task)
+        return train(self, task)
 
     def report(self, store: Store, version: ModelVersion) -> dict[str, Any]:
         from flows.problems.text.report import report
 
-        return report(store, version)
+        return report(self, store, version)
 
     def read_inputs(
         self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
     ) -> Inputs:
-        if isinstance(given, pd.DataFrame):
-            return _documents(given, text_column(given, options))
-        return _documents(*read_inputs(given, options))
+        return read_documents(given, options)
 
     def typed_inputs(self, texts: Sequence[str]) -> Inputs:
-        whole = [text.encode(errors="replace").decode() for text in texts]
-        return _documents(pd.DataFrame({"text": whole}, dtype="str"), "text")
+        return typed_documents(texts, "text")
 
     def held_inputs(self, store: Store, rows: pd.DataFrame) -> Inputs:
-        return _documents(rows, "text")
+        return Inputs(rows, self.inputs(rows).tolist())
+
+    def as_texts(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows, each with its whole input as its `text`."""
+        return rows.assign(text=self.inputs(rows))
 
     def as_held(self, inputs: Inputs) -> Sequence[str]:
         return inputs.values
@@ -106,11 +106,7 @@ class TextProblem(ClassifierProblem):
     ) -> pa.Table:
         from flows.problems.text.replay import replay
 
-        return replay(version, blobs, rows, period)
-
-
-def _documents(rows: pd.DataFrame, column: str) -> Inputs:
-    return Inputs(rows, rows[column].astype("str").fillna("").tolist())
+        return replay(version, blobs, self.as_texts(rows), period)
 
 
 PROBLEM = TextProblem()

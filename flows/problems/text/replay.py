@@ -11,8 +11,7 @@ from flows.problems.base import Period
 from flows.problems.classifier.classification import decide
 from flows.problems.classifier.examples import Examples
 from flows.problems.classifier.replay import as_table, within
-from flows.problems.text.blend import Blend
-from flows.problems.text.linear import LinearMember
+from flows.problems.text.blend import BASELINE, Blend, member_of
 from storage.blobs import Arrays
 from storage.records import ModelVersion
 
@@ -21,7 +20,7 @@ def replay(
     version: ModelVersion, blobs: Mapping[str, Arrays], rows: pd.DataFrame, period: Period
 ) -> pa.Table:
     settings, own = settings_of(version), within(rows, period)
-    classifier, texts = Blend.load(settings, blobs, "served"), own["text"].tolist()
+    classifier, texts = Blend.load(version, blobs, "served"), own["text"].tolist()
     decided = decide(np.exp(classifier.log_probabilities(texts)), classifier.classes)
 
     learned = rows["split"].isin(["train", "valid"] if settings.refit else ["train"]) & rows["label"].notna()
@@ -29,5 +28,7 @@ def replay(
         rows, np.flatnonzero(learned & ~(rows["date"] >= pd.Timestamp(period.first))), np.arange(0)
     )
     return as_table(
-        own, decided, decide(LinearMember.learn(before, version.seed).scores(texts), before.classes)
+        own,
+        decided,
+        decide(member_of(version.kind, BASELINE).learn(before, version.seed).scores(texts), before.classes),
     )

@@ -5,11 +5,11 @@ from typing import Any
 import pandas as pd
 
 from flows.problems.classifier.report import Findings, mistakes
-from flows.problems.labelled.stored import FitName, learned_splits
+from flows.problems.labelled.stored import FitName, learned_splits, rows_seen
 from flows.problems.text import audit
 from flows.problems.text.blend import Blend
 from flows.problems.text.explain import illustrate
-from flows.problems.text.problem import PROBLEM
+from flows.problems.text.problem import TextProblem
 from storage.records import ModelVersion
 from storage.store import Store
 
@@ -17,8 +17,8 @@ LISTED = 15  # mistakes, and suspect labels
 EXCERPT = 400  # characters
 
 
-def report(store: Store, version: ModelVersion) -> dict[str, Any]:
-    found = Findings(store, version, ["text"])
+def report(problem: TextProblem, store: Store, version: ModelVersion) -> dict[str, Any]:
+    found = Findings(store, version, problem.as_texts(rows_seen(store, version)), ["text"])
     wrong = mistakes(found.predictions)
     doubted = wrong[wrong["confidence"] >= audit.SURE]
 
@@ -29,7 +29,7 @@ def report(store: Store, version: ModelVersion) -> dict[str, Any]:
             "duplicates": audit.repeats(
                 found.rows, found.scored, str(found.split), learned_splits(version, fit)
             ),
-            "explanations": _explanations(PROBLEM.load(store, version, fit), found.scored),
+            "explanations": _explanations(problem.load(store, version, fit), found.scored),
         }
 
     return {**found.content(own), "label_errors": {"count": len(doubted), "rows": _surest(doubted)}}

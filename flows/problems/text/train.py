@@ -3,7 +3,7 @@
 import logging
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -27,7 +27,7 @@ from flows.problems.text.blend import (
 )
 from flows.problems.text.linear import LinearMember
 from flows.problems.text.member import Member, TextModel
-from flows.problems.text.problem import PROBLEM
+from flows.problems.text.problem import TextProblem
 from flows.training.config import OutOfTime
 from storage.records import Score
 
@@ -47,13 +47,13 @@ class Fit:
     def make(cls, task: Task, examples: Examples, trial: "Fit | None" = None) -> "Fit":
         blended = [task.model.name, LINEAR] if getattr(task.settings, "blend", False) else [task.model.name]
         members = {
-            name: member_of(name).fit(task, examples, trial and trial.members[name])
+            name: member_of(task.dataset.kind, name).fit(task, examples, trial and trial.members[name])
             for name in dict.fromkeys([BASELINE, *blended])
         }
         own = members[task.model.name]
         wanted = LINEAR in blended and task.settings.opening and time.monotonic() < task.deadline
         if (OPENING in trial.members if trial else wanted) and (encoder := own.encoder()):
-            members[OPENING] = member_of(OPENING).learn(task, examples, encoder)
+            members[OPENING] = member_of(task.dataset.kind, OPENING).learn(task, examples, encoder)
             blended.append(OPENING)
         return cls(examples, members, own, blended)
 
@@ -76,9 +76,9 @@ class Fit:
         return {**decided, "majority": truth.assign(prediction=labels.iloc[self.examples.learn].mode()[0])}
 
 
-def train(task: Task) -> Outcome:
+def train(problem: TextProblem, task: Task) -> Outcome:
     examples = checked_examples(task)
-    rows = examples.rows
+    rows, examples = examples.rows, replace(examples, rows=problem.as_texts(examples.rows))
     places = labelled_places(rows)
     log.info(
         "%s: %s training rows in %d classes", task.job, f"{len(examples.learn):,}", len(examples.classes)
@@ -118,11 +118,11 @@ def train(task: Task) -> Outcome:
         notes=[
             *own.notes,
             *[NOT_REFITTED] * (refit and served is trial),
-            *notes_on(PROBLEM, rows, served.examples.classes),
+            *notes_on(problem, rows, served.examples.classes),
         ],
         compare=partial(
             challenge,
-            PROBLEM,
+            problem,
             task,
             rows.iloc[examples.check],
             (valid["blend"], valid[BASELINE]) if valid else None,

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from flows.problems.text.encoder import Encoder
-from flows.problems.text.models import DEFAULT_ENCODER, AggnnSettings
+from flows.problems.text.models import DEFAULT_ENCODER
 from flows.training.progress import progress
 from storage.blobs import Arrays, Cache, digest_of, pack, unpack
 from storage.errors import InputError
@@ -42,27 +42,25 @@ class VectorFile:
 Source = Encoder | VectorFile
 
 
-def find_source(settings: AggnnSettings, device: torch.device) -> tuple[Source | None, str]:
-    """The source that the settings name, and a note that says what it is."""
-    if settings.vectors == "learned":
+def find_source(vectors: str, device: torch.device, context: str = "none") -> tuple[Source | None, str]:
+    """The source that the setting `vectors` names, and a note. With a `context` it must be an encoder."""
+    if vectors == "learned":
         return None, "No pretrained word vectors were used: they were learned from the training rows."
-    name = DEFAULT_ENCODER if settings.vectors == "auto" else settings.vectors
+    name = DEFAULT_ENCODER if vectors == "auto" else vectors
     path = Path(name).expanduser()
     if path.is_file():
-        if settings.context != "none":
-            raise InputError(
-                f"context={settings.context} needs an encoder, and {path} is a file of word vectors."
-            )
-        words, vectors = read_vectors(path)
-        return VectorFile({"words": pack(words), "vectors": vectors}), f"Word vectors come from {path.name}."
+        if context != "none":
+            raise InputError(f"context={context} needs an encoder, and {path} is a file of word vectors.")
+        words, table = read_vectors(path)
+        return VectorFile({"words": pack(words), "vectors": table}), f"Word vectors come from {path.name}."
     if not path.exists() and path.suffix in (".txt", ".vec", ".gz", ".bz2"):
         raise InputError(f"There is no file {path}. {SUPPLY}")
     log.info("Loading the encoder %s", name)
     try:
-        return Encoder.fetch(str(path) if path.exists() else name, device), f"Node features come from {name}."
+        return Encoder.fetch(str(path) if path.exists() else name, device), f"Word vectors come from {name}."
     except (OSError, ValueError) as error:
         missing = f"The encoder {name} could not be loaded ({str(error).splitlines()[0].rstrip('.')})."
-    if settings.vectors != "auto" or settings.context != "none":
+    if vectors != "auto" or context != "none":
         raise InputError(f"{missing} {SUPPLY}")
     note = f"{missing} Word vectors were learned instead, which is less accurate. {SUPPLY}"
     log.warning(note)

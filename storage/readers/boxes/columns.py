@@ -12,15 +12,15 @@ COLUMNS = ["image", "file", "boxes", "split", "width", "height", "copy_of"]
 
 
 def recognises(table: Table) -> bool:
-    return table.boxed
+    return table.kind == "boxes"
 
 
 def find_columns(table: Table, options: ReadOptions) -> dict[str, str]:
-    return {column: column for column in table.frame}
+    return {column: column for column in table.frame if column in ("file", "boxes", "captions", "split")}
 
 
 def read_rows(table: Table, columns: dict[str, str], options: ReadOptions) -> pd.DataFrame:
-    rows = table.frame.assign(image=images_of(table)["path"])
+    rows = table.frame[list(columns)].assign(image=images_of(table)["path"])
     return rows.assign(split=pd.Series(index=rows.index, dtype="str")) if ignores_splits(options) else rows
 
 

@@ -65,9 +65,9 @@ def box_table(sources: list[Contents], options: ReadOptions) -> Table | None:
     ):  # a lone train/ has still to be split
         rows["split"] = None
     table = from_frame(sources[0].place.name, rows[["file", "boxes", "split"]].astype("str"))
-    table.images, table.boxed, table.notes = (
+    table.images, table.kind, table.notes = (
         rows[["file", "path"]].set_axis(table.frame.index),
-        True,
+        "boxes",
         shelf.notes,
     )
     return table

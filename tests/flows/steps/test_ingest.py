@@ -93,7 +93,7 @@ def test_an_id_tells_rows_apart_and_later_versions_remember_it(ingest, held):
         ["1", "late parcel", "billing"],
         ["9", "late parcel", "delivery"],
     ]
-    assert "known id but another text" in result["notes"][1]
+    assert "known id but another input" in result["notes"][1]
 
 
 def test_new_shares_say_that_held_rows_stay_put(ingest, held):

@@ -139,7 +139,7 @@ def test_the_size_follows_the_images(rows, size, shape):
 
 def test_a_slow_processor_gets_fewer_epochs_unless_the_set_is_small_or_huge():
     fast, slow = (
-        [choose_epochs(rows, (128, 128), slow) for rows in (100, 1680, 10**6)] for slow in (False, True)
+        [choose_epochs(None, rows, (128, 128), slow) for rows in (100, 1680, 10**6)] for slow in (False, True)
     )
     assert (fast, slow) == ([30, 15, 2], [30, 9, 2])
 

@@ -1,0 +1,38 @@
+"""Captioning as a problem. A row is an image with all its captions, so they share a split."""
+
+import json
+from typing import Any
+
+import pandas as pd
+
+from flows.problems.base import Extras
+from flows.problems.images.pictured import PicturedProblem
+from flows.problems.images.pictures import stored_pictures
+from flows.problems.writing.bleu import Bleu
+from flows.problems.writing.problem import Author, WritingProblem
+from flows.problems.writing.report import report
+from storage.records import ModelVersion
+from storage.store import Store
+
+
+class CaptionProblem(PicturedProblem, WritingProblem):
+    kind = "captions"
+    baseline = "nearest"
+    gate_metrics = ("bleu",)
+    scoring = Bleu(captions=True)
+
+    def summarise(self, rows: pd.DataFrame) -> dict[str, Any]:
+        captions = sum(len(json.loads(cell)) for cell in rows["captions"].dropna())
+        return {**super().summarise(rows), "captions": captions}
+
+    def findings(self, rows: pd.DataFrame, decided: dict[str, pd.DataFrame]) -> dict[str, Any]:
+        return {"distinct": decided["model"]["prediction"].nunique()}
+
+    def report(self, store: Store, version: ModelVersion) -> dict[str, Any]:
+        def illustrate(author: Author, rows: pd.DataFrame) -> list[dict[str, Any]]:
+            return author.predict(stored_pictures(store.blobs, rows), Extras(explain=True))[1]
+
+        return report(self, store, version, illustrate)
+
+
+PROBLEM = CaptionProblem()

@@ -1,0 +1,1 @@
+"""Recurrent classifiers of sequences of vectors: flat, hierarchical, and towards an aspect."""

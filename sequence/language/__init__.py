@@ -1,0 +1,1 @@
+"""Language models: a recurrent one, and the n-grams that it is compared with."""

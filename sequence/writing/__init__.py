@@ -1,0 +1,1 @@
+"""Networks that write a text for a source, and the beam search that runs them."""

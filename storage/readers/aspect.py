@@ -1,0 +1,98 @@
+"""Sentiment towards an aspect of a text: which columns hold it, and its rows."""
+
+import re
+
+import pandas as pd
+
+from storage.readers import labels, text
+from storage.readers.names import columns_for, key
+from storage.readers.options import ReadOptions
+from storage.readers.table import Table, count
+
+COLUMNS = ["text", "aspect", "aspect_start", "label", "split", "date"]
+SLOT = "$T$"  # stands for the aspect in a text
+
+
+def recognises(table: Table) -> bool:
+    """Beside a label, a column named `target` is an aspect only if the texts hold its words."""
+    columns = table.frame.columns
+    texts, aspect = columns_for("text", columns), _usual(table)
+    return bool(texts and aspect and columns_for("label", columns.drop(aspect)))
+
+
+def _usual(table: Table) -> str | None:
+    columns, top = table.frame.columns, Table(table.name, table.frame.head(200))
+    texts = columns_for("text", columns)
+    for column in columns_for("aspect", columns):
+        return column
+    for column in (one for one in columns if texts and key(one) in ("target", "term", "entity")):
+        pairs = zip(top.words(texts[0]).fillna(""), top.words(column).fillna("\0"), strict=True)
+        if sum(SLOT in whole or part.casefold() in whole.casefold() for whole, part in pairs) > 0.9 * len(
+            top.frame
+        ):
+            return column
+    return None
+
+
+def find_inputs(table: Table, options: ReadOptions) -> dict[str, str | None]:
+    aspect = table.find("aspect", options.aspect_column) or _usual(table)
+    if aspect is None:
+        raise table.lacks("aspect")
+    start = table.find("aspect_start")
+    return {
+        "text": text.find_text(table.without(aspect, start), options),
+        "aspect": aspect,
+        "aspect_start": start,
+    }
+
+
+def find_columns(table: Table, options: ReadOptions) -> dict[str, str | None]:
+    inputs = find_inputs(table, options)
+    others = labels.find_columns(
+        table.without(inputs["aspect"], inputs["aspect_start"]), options, str(inputs["text"])
+    )
+    if others["label"] is None:
+        raise table.lacks("label")
+    return inputs | others
+
+
+def read_inputs(table: Table, columns: dict[str, str]) -> pd.DataFrame:
+    """`aspect_start` counts characters from 0. It is -1 where the text does not hold the aspect."""
+    texts, aspects = text.read_documents(table, columns["text"]), table.words(columns["aspect"])
+    table.refuse(aspects.isna(), columns["aspect"], "has no aspect. Give it one, or remove the row.")
+    given = pd.Series(-1, table.frame.index)
+    if column := columns.get("aspect_start"):
+        numbers = pd.to_numeric(table.words(column), errors="coerce")
+        bad = table.words(column).notna() & ~((numbers % 1 == 0) & (numbers.abs() < 2**31))
+        table.refuse(bad, column, "is not a whole number. Count characters from 0, or leave it empty.")
+        given = numbers.fillna(-1).astype(int)
+    placed = [_placed(*row) for row in zip(texts, aspects, given, strict=True)]
+    rows = pd.DataFrame(placed, table.frame.index, ["text", "aspect_start"]).astype({"text": "str"})
+    if moved := ((given >= 0) & (rows["aspect_start"] != given)).sum():
+        table.note(
+            f"the aspect is not at its start in {count(moved, 'row')}, so the nearest match was taken."
+        )
+    return rows.assign(aspect=aspects)
+
+
+def _placed(whole: str, aspect: str, start: int) -> tuple[str, int]:
+    if SLOT in whole:
+        return whole.replace(SLOT, aspect), whole.index(SLOT)
+    if start >= 0 and whole[start : start + len(aspect)].casefold() == aspect.casefold():
+        return whole, start
+    for pattern in (rf"(?<!\w){re.escape(aspect)}(?!\w)", re.escape(aspect)):
+        if starts := [found.start() for found in re.finditer(pattern, whole, re.IGNORECASE)]:
+            return whole, min(starts, key=lambda one: abs(one - start))
+    return whole, -1
+
+
+def read_rows(table: Table, columns: dict[str, str], options: ReadOptions) -> pd.DataFrame:
+    return labels.read_rows(table, columns, options).join(read_inputs(table, columns))
+
+
+def finish(rows: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
+    odd = {
+        "an aspect that the text does not hold, and that is read before it": rows["aspect_start"] < 0,
+        "the label 'conflict', which published scores leave out": rows["label"] == "conflict",
+    }
+    return rows, labels.oddities(rows, odd)

@@ -1,0 +1,60 @@
+"""The two forms in which aspect sentiment is published: SemEval's XML, and three lines a record."""
+
+from collections.abc import Iterable
+from xml.etree import ElementTree
+
+import pandas as pd
+
+from storage.errors import InputError
+from storage.readers.table import Table, count, from_frame
+
+POLARITIES = {"-1": "negative", "0": "neutral", "1": "positive"}
+
+
+def read_semeval(name: str, text: str) -> Table:
+    """The aspect terms of 2014, or the later opinions. One with no target is about its category."""
+    sentences = list(ElementTree.fromstring(text).iter("sentence"))
+    rows, bare = [], 0
+    for sentence in sentences:
+        aspects = [*sentence.iter("aspectTerm"), *sentence.iter("Opinion")]
+        bare += not aspects
+        for one in aspects:
+            term = one.get("term") or one.get("target", "NULL")
+            aspect, start = (one.get("category"), None) if term == "NULL" else (term, one.get("from"))
+            rows.append((sentence.findtext("text"), aspect, start, one.get("polarity")))
+    if not rows:
+        raise InputError(
+            f"{name} has no <sentence> with an <aspectTerm>, as SemEval's XML has. Save it as CSV."
+        )
+    table = from_frame(
+        name, pd.DataFrame(rows, columns=["text", "aspect", "aspect_start", "label"], dtype="str")
+    )
+    if bare:
+        table.note(f"skipped {count(bare, 'sentence')} with no aspect term.")
+    return table
+
+
+def is_three_lines(text: str) -> bool:
+    top = [line.strip() for line in text[:20_000].split("\n") if line.strip()]
+    return (
+        len(top) > 2
+        and "$T$" in top[0]
+        and "$T$" not in top[1]
+        and len(top[2].split()) == 1
+        and "$T$" not in top[2]
+    )
+
+
+def read_three_lines(name: str, lines: Iterable[str]) -> Table:
+    """A text with $T$ for its aspect, the aspect, and a label."""
+    filled = [(number, line.strip()) for number, line in enumerate(lines, 1) if line.strip()]
+    rows = {}
+    for first in range(0, len(filled), 3):
+        number, record = filled[first][0], [line for _, line in filled[first : first + 3]]
+        if ["$T$" in line for line in record] != [True, False, False]:
+            raise InputError(
+                f"{name}, line {number}: {record[0][:60]!r} does not start a whole record. "
+                "Write three lines for each: a text with $T$, its aspect, and -1, 0 or 1."
+            )
+        rows[number] = (*record[:2], POLARITIES.get(record[2], record[2]))
+    return Table(name, pd.DataFrame(rows.values(), list(rows), ["text", "aspect", "label"], dtype="str"))

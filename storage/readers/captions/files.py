@@ -1,0 +1,79 @@
+"""The files that hold captions. Each form gives a frame of `file`, `caption` and perhaps more."""
+
+import json
+import re
+
+import pandas as pd
+
+from storage.errors import InputError
+from storage.readers import labels
+from storage.readers.boxes.annotation import File, Shelf
+from storage.readers.files import lines_of, read_bytes, read_file
+from storage.readers.names import columns_for
+from storage.readers.options import ReadOptions
+
+TOKEN = re.compile(r"(.+?)#\d+\s+(.*)")  # a line of Flickr's token file: 1000268201.jpg#0<tab>A child …
+_TOKENS = re.compile(rb"\.(jpe?g|png)#\d+\s", re.IGNORECASE)
+_COCO = [re.compile(rb'"%s"\s*:' % key) for key in (b"images", b"annotations", b"caption")]
+
+
+def read_captions(shelf: Shelf, file: File) -> pd.DataFrame | None:
+    """None if the file holds something else."""
+    content, options = read_bytes(file.name, file.path).replace(b"\0", b""), shelf.options
+    if _TOKENS.search(content[:500]):
+        return _tokens(file, shelf.text(file))
+    if all(key.search(content) for key in _COCO) and b'"bbox"' not in content:
+        return _coco(file, shelf.text(file))
+    named = options.kind or file.path.suffix.lower() in (".xlsx", ".parquet")
+    if named or re.search(rb"caption|comment_number", content[:5000], re.IGNORECASE):
+        return _table(file, options)
+    return None
+
+
+def _tokens(file: File, text: str) -> pd.DataFrame:
+    rows = []
+    for number, line in enumerate(lines_of(file.name, text), 1):
+        if found := TOKEN.fullmatch(f"{line.strip()} "):
+            rows.append(found.groups())
+        elif line.strip():
+            raise InputError(
+                f"{file.name}, line {number}: cannot read {line[:60]!r}. Write IMAGE#N, a tab and a caption."
+            )
+    return pd.DataFrame(rows, columns=["file", "caption"], dtype="str")
+
+
+def _coco(file: File, text: str) -> pd.DataFrame:
+    try:
+        document = json.loads(text)
+        names = {str(one["id"]): one["file_name"] for one in document["images"]}
+        rows = [
+            (names.get(str(one["image_id"]), str(one["image_id"])), one["caption"])
+            for one in document["annotations"]
+        ]
+    except (json.JSONDecodeError, KeyError, TypeError) as error:
+        fault = f"an entry lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise InputError(f"{file.name} is not in COCO's form: {fault}. Export it again.") from None
+    return pd.DataFrame(rows, columns=["file", "caption"], dtype="str")
+
+
+def _table(file: File, options: ReadOptions) -> pd.DataFrame | None:
+    """Unasked, a table with labels is a set to classify, whatever else it holds."""
+    table = read_file(file.name, file.path, options)
+    columns = table.frame.columns
+    if not options.kind and (columns_for("label", columns) or not columns_for("caption", columns)):
+        return None
+    image = table.find("image", options.image_column)
+    if not image and not (options.kind and columns_for("caption", columns)):
+        return None
+    caption = (
+        table.find("text", options.text_column, [image]) if options.text_column else table.find("caption")
+    )
+    caption = caption or table.find("text", None, [image])
+    if not (image and caption):
+        raise table.lacks("text" if image else "image")
+    split = labels.find_split(table, options)
+    others = {name: table.strings(name) for name in columns if name not in (image, caption, split)}
+    splits = labels.read_rows(table, {"split": split} if split else {}, options)["split"] if split else None
+    return pd.DataFrame(
+        {**others, "file": table.words(image).fillna(""), "caption": table.strings(caption), "split": splits}
+    )

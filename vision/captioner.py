@@ -1,0 +1,30 @@
+"""The translation decoder, over a CNN's grid."""
+
+import torch
+from torch import Tensor, nn
+
+from sequence.config import DecoderConfig
+from sequence.writing.decoder import RecurrentWriter
+
+
+class Captioner(RecurrentWriter):
+    """Show, Attend and Tell (Xu et al., 2015). The source is a grid of features, (B, places, channels).
+
+        z = wᵀ tanh(W_v V + W_g h)        α = softmax(z)        c = Σ αᵢ vᵢ
+
+    h is the decoder's current state. The summary, which is all that it sees without attention, is the
+    grid's mean. Features pass through `config.layers` pointwise layers first.
+    """
+
+    def __init__(self, channels: int, words: int, config: DecoderConfig, places: int) -> None:
+        super().__init__(words, config, places, current=True)
+        self.project = nn.Sequential(nn.Linear(channels, config.width))
+        for _ in range(config.layers - 1):
+            self.project.extend([nn.ReLU(), nn.Linear(config.width, config.width)])
+
+    def read(self, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        grid = source.float()
+        scale = grid.square().mean((1, 2), keepdim=True).clamp(min=1e-12).rsqrt()  # backbones differ in it
+        kept = self.dropout(torch.ones_like(grid[:, :1]))  # whole channels, or the mean would feel no dropout
+        keys = self.project(grid * (scale * kept))
+        return keys, keys.new_ones(keys.shape[:2], dtype=torch.bool), keys.mean(1)
