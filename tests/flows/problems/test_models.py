@@ -1,5 +1,6 @@
 """What every line of a problem's model table must do."""
 
+import pandas as pd
 import pytest
 
 from benchmarks.durability import tickets
@@ -11,27 +12,36 @@ from flows.training import loop
 from storage.store import Store
 from tests.pictures import TINY, digit_folders
 from tests.scenes import RCNN, as_voc, scenes
+from tests.sentences import SMALL, captioned, echoes, pairs, reviews
 from tests.yahoo_server import sp500_bars
 
 ROWS = {
-    "text": lambda _: tickets(0, 300),
+    "text": lambda _: tickets(0, 300).assign(text=lambda rows: "Hello. " + rows["text"]),
     "prices": lambda _: sp500_bars("SPX", days=2_500),
     "images": lambda home: digit_folders(home.with_name("digits"), "014", 100),
     "boxes": lambda home: as_voc(home.with_name("scenes"), scenes(120)),
+    "aspect": lambda _: reviews(300),
+    "parallel": lambda _: pairs(500),
+    "plain": lambda _: echoes(500),
+    "captions": lambda home: captioned(home.with_name("shapes"), 200),
 }
 OFFLINE = {"vectors": "learned", "blend": False, "epochs": 4, **TINY}
-OWN = {
+OWN = {  # by kind, or by model
+    "aspect": {**SMALL, "epochs": 6, "refit": False},
+    "parallel": {**SMALL, "epochs": 8, "layers": 1, "learning_rate": 0.01},
+    "plain": {**SMALL, "epochs": 8, "batch_size": 8, "steps": 18, "optimizer": "muon", "learning_rate": 0.02},
+    "captions": {**SMALL, "epochs": 10},
     "compact-detector": {"epochs": 16, "flip": 0.5, "rotation": 0},
     "maf-rcnn": {**RCNN, "epochs": 6, "flip": 0.5},
 }
 MODELS = [(kind, model) for kind in KINDS for model in models_of(kind).values()]
 
 
-@pytest.fixture(scope="module", params=MODELS, ids=lambda pair: pair[1].name)
+@pytest.fixture(scope="module", params=MODELS, ids=lambda pair: f"{pair[0]}-{pair[1].name}")
 def trained(request, tmp_path_factory, fit):
     """The version, and the parameters of its networks that no gradient reached."""
     (kind, model), home = request.param, tmp_path_factory.mktemp("model") / "store"
-    ingest("rows", ROWS[kind](home), store=home)
+    ingest("rows", ROWS[kind](home), kind=kind, store=home)
     unreached, real = set(), loop.fit
 
     def watched(network, lesson, *arguments, **options):
@@ -45,7 +55,11 @@ def trained(request, tmp_path_factory, fit):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(loop, "fit", watched)
         settings = {name: value for name, value in OFFLINE.items() if name in model.defaults()}
-        settings |= OWN.get(model.name, {})
+        settings |= OWN.get(kind, {}) | OWN.get(model.name, {})
+        settings = {
+            name: value for name, value in settings.items() if name in model.defaults() or name == "preset"
+        }
+        settings |= {"size": 16, "epochs": 8} if "reading" in model.defaults() else {}
         return home, fit(home, "rows", model.name, settings=settings), unreached
 
 
@@ -56,6 +70,10 @@ def test_it_learns(trained):
         assert own["pinball_bp"] < baselines["naive"]["pinball_bp"]
     elif version["kind"] == "boxes":
         assert own["map50"] > 0.7 > baselines["prior"]["map50"]
+    elif version["kind"] == "plain":
+        assert own["perplexity"] < baselines["trigram"]["perplexity"] < baselines["unigram"]["perplexity"]
+    elif "bleu" in own:
+        assert own["bleu"] > 80
     else:
         assert own["accuracy"] > 0.95 > baselines["majority"]["accuracy"]
 
@@ -73,9 +91,13 @@ def test_reloaded_it_gives_the_scores_that_it_was_stored_with(trained):
                 home.with_name("held"),
                 {name: one for name, one in scenes(120).items() if name in set(held["file"])},
             )
+        elif "captions" in held:
+            said = pd.read_csv(home.with_name("shapes") / "captions.txt")
+            said = said[("Images/" + said["image"]).isin(held["file"])]
+            said.to_csv(held := home.with_name("shapes") / "held.csv", index=False)
         elif "file" in held:
             held = held[["label"]].assign(file=f"{home.with_name('digits')}/" + held["file"])
-        ingest("held", held, store=home)
+        ingest("held", held, kind=version["kind"], store=home)
     scored = evaluate("job", "held" if labelled else "rows", store=home)
     assert scored["metrics"] == pytest.approx(version["metrics"]["test"], rel=1e-6)
 
