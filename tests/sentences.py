@@ -29,7 +29,7 @@ def pairs(count, seed=0):
 
 
 def reviews(count, seed=0):
-    """Each sentence praises one dish and blames another, so a model that ignores the aspect gets half right."""
+    """Each sentence praises one dish and blames another: ignoring the aspect gets half right."""
     random, rows = np.random.default_rng(seed), []
     for at in range(count):
         dishes, labels = random.choice(DISHES, 2, replace=False), random.permutation(list(OPINIONS))

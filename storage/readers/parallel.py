@@ -71,7 +71,8 @@ def aligned_tables(files: Sequence[Member], options: ReadOptions) -> list[Table]
             pairs[file.folder, *words[:side], *words[side + 1 :]][words[side]] = file
     sides = list(dict.fromkeys(side for pair in pairs.values() for side in pair))
     named = all(columns_for(role, sides) for role in ("source", "target"))
-    if len(sides) != 2 or not (options.kind or named or set(sides) <= LANGUAGES):
+    unlike = len(files) == len(pairs) == 2
+    if len(sides) != 2 or unlike or not (options.kind or named or set(sides) <= LANGUAGES):
         if not (options.kind and len(files) == 2):
             return []
         pairs, sides = {(): dict(zip(("first", "second"), files, strict=True))}, ["first", "second"]

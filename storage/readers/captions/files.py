@@ -8,7 +8,7 @@ import pandas as pd
 from storage.errors import InputError
 from storage.readers import labels
 from storage.readers.boxes.annotation import File, Shelf
-from storage.readers.files import lines_of, read_bytes, read_file
+from storage.readers.files import EXCEL, PARQUET, TABLES, endings, lines_of, read_bytes, read_file
 from storage.readers.names import columns_for
 from storage.readers.options import ReadOptions
 
@@ -24,7 +24,8 @@ def read_captions(shelf: Shelf, file: File) -> pd.DataFrame | None:
         return _tokens(file, shelf.text(file))
     if all(key.search(content) for key in _COCO) and b'"bbox"' not in content:
         return _coco(file, shelf.text(file))
-    named = options.kind or file.path.suffix.lower() in (".xlsx", ".parquet")
+    ending = endings(file.path)[1]
+    named = options.text_column or ending in (TABLES if options.kind else EXCEL | PARQUET)
     if named or re.search(rb"caption|comment_number", content[:5000], re.IGNORECASE):
         return _table(file, options)
     return None
