@@ -1,24 +1,31 @@
 """Sequence models in plain PyTorch. Names are imported on first use, so the package loads without torch."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from sequence.cells.amlstm import AMLSTM, AMLSTMCell
-    from sequence.cells.rau import RAU, RAUCell
-    from sequence.forecasting.config import LSTAGANConfig
-    from sequence.forecasting.lstagan import LSTAGAN
-
-__all__ = ["AMLSTM", "LSTAGAN", "RAU", "AMLSTMCell", "LSTAGANConfig", "RAUCell"]
+from typing import Any
 
 _MODULES = {
     "AMLSTM": "cells.amlstm",
     "AMLSTMCell": "cells.amlstm",
+    "AspectClassifier": "classifiers.aspect",
+    "AspectConfig": "config",
+    "Attention": "attention.core",
+    "ClassifierConfig": "config",
+    "DecoderConfig": "config",
+    "DocumentClassifier": "classifiers.document",
+    "DocumentConfig": "config",
+    "HAN": "classifiers.hierarchical",
     "LSTAGAN": "forecasting.lstagan",
     "LSTAGANConfig": "forecasting.config",
+    "LanguageConfig": "config",
+    "LanguageModel": "language.model",
     "RAU": "cells.rau",
     "RAUCell": "cells.rau",
+    "Seq2Seq": "writing.seq2seq",
+    "Transformer": "writing.transformer",
+    "TransformerConfig": "config",
+    "beam_search": "writing.beam",
 }
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,5 +1,6 @@
 """The two forms in which aspect sentiment is published: SemEval's XML, and three lines a record."""
 
+import re
 from collections.abc import Iterable
 from xml.etree import ElementTree
 
@@ -35,7 +36,7 @@ def read_semeval(name: str, text: str) -> Table:
 
 
 def is_three_lines(text: str) -> bool:
-    top = [line.strip() for line in text[:20_000].split("\n") if line.strip()]
+    top = [line.strip() for line in re.split("[\r\n]", text[:20_000]) if line.strip()]
     return (
         len(top) > 2
         and "$T$" in top[0]

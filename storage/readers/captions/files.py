@@ -13,7 +13,7 @@ from storage.readers.names import columns_for
 from storage.readers.options import ReadOptions
 
 TOKEN = re.compile(r"(.+?)#\d+\s+(.*)")  # a line of Flickr's token file: 1000268201.jpg#0<tab>A child …
-_TOKENS = re.compile(rb"\.(jpe?g|png)#\d+\s", re.IGNORECASE)
+_TOKENS = re.compile(rb"\.(jpe?g|png)#\d", re.IGNORECASE)
 _COCO = [re.compile(rb'"%s"\s*:' % key) for key in (b"images", b"annotations", b"caption")]
 
 

@@ -80,7 +80,7 @@ def _placed(shelf: Shelf, file: File, rows: pd.DataFrame) -> pd.DataFrame:
     shelf.tell(
         "image", "Skipped the captions of {} with no file", [name for name in images if not images[name]]
     )
-    rows = rows[[bool(images[name]) for name in rows["file"]]]
+    rows = rows.loc[[bool(images[name]) for name in rows["file"]]]
     own = [image for name in rows["file"] if (image := images[name])]
     named = split_named(file.path.stem)
     splits = rows["split"] if "split" in rows else pd.Series(index=rows.index, dtype="str")

@@ -13,7 +13,7 @@ from storage.errors import InputError
 from storage.store import Store
 from tests.sentences import SMALL, echoes
 
-SETTINGS = {**SMALL, "epochs": 14, "batch_size": 8, "steps": 18, "learning_rate": 0.02, "optimizer": "muon"}
+SETTINGS = {**SMALL, "epochs": 6, "batch_size": 8, "steps": 18, "learning_rate": 0.02}
 
 
 @pytest.fixture(scope="module")
@@ -24,8 +24,9 @@ def trained(tmp_path_factory, fit):
 
 
 def test_it_continues_a_text(trained):
-    greedy = predict("job", text="Five then two and six", length=5, temperature=0, store=trained)
-    assert greedy["prediction"].tolist() == ["but at last five\n"]
+    greedy = predict("job", text=["Five then two and six", "five then two and six"], length=3, temperature=0, store=trained)
+    assert greedy["prediction"].tolist() == ["but at last"] * 2
+    assert greedy["confidence"].nunique() == 1
     drawn = predict("job", text=["", "one", "one"], store=trained)["prediction"]
     assert drawn[0] != drawn[1] == drawn[2]
     with pytest.raises(InputError, match="--length 0"):

@@ -86,6 +86,8 @@ def test_a_table_with_labels_is_a_set_to_classify(folder):
         ("t.txt", "a.jpg#0\tfine\nno image here\n", "line 2: cannot read"),
         ("c.json", json.dumps(COCO)[:-9], "not in COCO's form"),
         ("c.csv", "image,caption\nz.jpg,lost\n", "no image that its captions name"),
+        ("c.csv", "image,caption\n", "no image that its captions name"),
+        ("t.txt", "a.jpg#0;fine\n", "a tab and a caption"),
         ("notes.txt", "", "has no captions"),
     ],
 )
