@@ -5,7 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence
 
+from sequence.cells import amlstm_scan
 from sequence.cells.cell import Cell
+from sequence.cells.scan import Passes
 from sequence.cells.stack import RecurrentStack, Shapes, State, Weights
 
 
@@ -112,6 +114,15 @@ class AMLSTM(RecurrentStack):
 
     def step(self, projected: Tensor, state: State, weights: Weights) -> State:
         return _step(projected, state, weights)
+
+    def passes(self, x: Tensor) -> Passes | None:
+        return None if self.proj_size else amlstm_scan.PASSES
+
+    def with_one_bias(self, weights: Weights) -> Weights:
+        own = dict(weights)
+        if self.bias:
+            own["bias_ih"] = own["bias_ih"] + own.pop("bias_hh")
+        return own
 
     def forward(
         self, input: Tensor | PackedSequence, hx: tuple[Tensor, Tensor] | None = None

@@ -5,7 +5,9 @@ from torch import Tensor
 from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence
 
+from sequence.cells import rau_scan
 from sequence.cells.cell import Cell
+from sequence.cells.scan import Passes
 from sequence.cells.stack import RecurrentStack, Shapes, State, Weights
 
 
@@ -102,6 +104,15 @@ class RAU(RecurrentStack):
 
     def step(self, projected: Tensor, state: State, weights: Weights) -> State:
         return _step(projected, state, weights)
+
+    def passes(self, x: Tensor) -> Passes:
+        return rau_scan.PASSES
+
+    def with_one_bias(self, weights: Weights) -> Weights:
+        own = dict(weights)
+        if self.bias:
+            own["bias_ih"] = F.pad(own.pop("bias_gates"), (0, 2 * self.hidden_size))
+        return own
 
     def forward(
         self, input: Tensor | PackedSequence, hx: Tensor | None = None

@@ -2,15 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from typing import Literal
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.nn.utils.rnn import PackedSequence
 
-State = tuple[Tensor, ...]  # the first part is the cell's output
-Weights = dict[str, Tensor]
+from sequence.cells.scan import Passes, State, Weights, can_scan, scan
+
 Shapes = dict[str, tuple[int, ...]]
+LEAST_STEPS = 3  # that repay setting up the fast path's buffers
 
 
 def check_state(state: Sequence[Tensor], shapes: list[tuple[int, ...]]) -> None:
@@ -36,7 +38,11 @@ class RecurrentStack(nn.Module, ABC):
 
     Shapes: input (T, B, D), (B, T, D) if `batch_first`, (T, D) or packed; each part of the state
     (layers * directions, B, width), without B for unbatched input.
+
+    `path` is "auto", for the cell's hand-written passes wherever they apply, or "literal", for a plain loop.
     """
+
+    path: Literal["auto", "literal"] = "auto"
 
     def __init__(
         self,
@@ -72,6 +78,14 @@ class RecurrentStack(nn.Module, ABC):
     @abstractmethod
     def step(self, projected: Tensor, state: State, weights: Weights) -> State:
         """The next state, given this step's input product."""
+
+    @abstractmethod
+    def passes(self, x: Tensor) -> Passes | None:
+        """The hand-written passes that suit this input, if any do."""
+
+    @abstractmethod
+    def with_one_bias(self, weights: Weights) -> Weights:
+        """The same cell, with all that is added to the input product gathered in `bias_ih`."""
 
     def create_parameters(self, device: torch.device | str | None, dtype: torch.dtype | None) -> None:
         """Register every cell's weights. A subclass calls this last in its constructor."""
@@ -144,19 +158,23 @@ class RecurrentStack(nn.Module, ABC):
             outputs = []
             for direction in self._directions:
                 weights = {key: getattr(self, f"{key}_l{layer}{direction}") for key in self.cell_shapes(1)}
-                steps = F.linear(x, weights["weight_ih"], weights.get("bias_ih")).split(sizes)
                 state = tuple(part[len(finals)] for part in start)
-                output, final = self._scan(steps, state, weights, reverse=bool(direction))
-                outputs.append(output)
+                turned = _turned(sizes, x.device) if direction else None
+                output, final = self._scan(x if turned is None else x[turned], sizes, state, weights)
+                outputs.append(output if turned is None else output[turned])
                 finals.append(final)
             x = torch.cat(outputs, -1) if self.bidirectional else outputs[0]
         return x, tuple(torch.stack(parts) for parts in zip(*finals, strict=True))
 
-    def _scan(
-        self, steps: Sequence[Tensor], state: State, weights: Weights, *, reverse: bool
-    ) -> tuple[Tensor, State]:
+    def _scan(self, x: Tensor, sizes: list[int], state: State, weights: Weights) -> tuple[Tensor, State]:
+        quick = self.path != "literal" and len(sizes) >= LEAST_STEPS and len(x)
+        if quick and can_scan([x, *state, *weights.values()]) and (passes := self.passes(x)):
+            return scan(passes, self._literal, x, sizes, state, self.with_one_bias(weights))
+        return self._literal(x, sizes, state, weights)
+
+    def _literal(self, x: Tensor, sizes: list[int], state: State, weights: Weights) -> tuple[Tensor, State]:
         outputs = []
-        for projected in reversed(steps) if reverse else steps:
+        for projected in F.linear(x, weights["weight_ih"], weights.get("bias_ih")).split(sizes):
             rows = len(projected)
             if rows == len(state[0]):
                 state = self.step(projected, state, weights)
@@ -165,4 +183,14 @@ class RecurrentStack(nn.Module, ABC):
                 moved = self.step(projected, tuple(part[:rows] for part in state), weights)
                 state = tuple(torch.cat([new, old[rows:]]) for new, old in zip(moved, state, strict=True))
                 outputs.append(moved[0])
-        return torch.cat(outputs[::-1] if reverse else outputs), state
+        return torch.cat(outputs), state
+
+
+def _turned(sizes: list[int], device: torch.device) -> Tensor:
+    """The order of rows that reverses every sequence. It is its own inverse."""
+    counts = torch.tensor(sizes, device=device)
+    firsts = counts.cumsum(0) - counts
+    step = torch.arange(len(sizes), device=device).repeat_interleave(counts, output_size=sum(sizes))
+    row = torch.arange(len(step), device=device) - firsts[step]
+    lengths = (counts[:, None] > torch.arange(sizes[0], device=device)).sum(0)
+    return firsts[lengths[row] - 1 - step] + row
