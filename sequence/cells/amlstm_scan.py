@@ -18,27 +18,29 @@ from sequence.cells.scan import (
 
 
 def tape_for(gates: Tensor) -> Tape:
-    """The gates i, f, g, o over the input products, the attention gate's a and t, and tanh(c')."""
+    """The input products, of which g and o become their gates; i and f; the attention gate's a and t;
+    and tanh(c')."""
     rows, width = len(gates), gates.shape[1] // 4
-    return gates, gates.new_empty(rows, 2 * width), gates.new_empty(rows, width)
+    return gates, *(gates.new_empty(rows, parts * width) for parts in (2, 2, 1))
 
 
 def forward(gates: Tensor, sizes: list[int], tracks: State, weights: Weights) -> Tape:
-    """One sigmoid serves a whole row of gates, since tanh(x) = 2σ(2x) − 1. A tanh of a slice is slow."""
-    _, attention, squashed = tape = tape_for(gates)
+    """A tanh of a slice is slow, so it is taken as 2σ(2x) − 1, together with the sigmoid beside it."""
+    _, pair, attention, squashed = tape = tape_for(gates)
     width, less_one = squashed.shape[1], gates.new_full((), -1)
-    w_hh, w_att = (weights[name].T.clone(memory_format=torch.contiguous_format) for name in _MATRICES)
+    w_hh, w_att = weights["weight_hh"].T, weights["weight_att"].clone().T
     b_att = weights.get("bias_att", gates.new_zeros(2 * width)).clone()
-    for doubled in (gates.chunk(4, 1)[2], w_hh.chunk(4, 1)[2], w_att[:, width:], b_att[width:]):
-        doubled *= 2
-    rows = steps(
-        sizes, gates, gates[:, : 2 * width], *gates.chunk(4, 1), attention, *attention.chunk(2, 1), squashed
-    )
-    for (every, i_f, i, f, g, o, a_t, a, t, s), (h, h_next), (c, c_next) in zip(
+    w_att[:, width:] *= 2
+    b_att[width:] *= 2
+    halves = (part for one in (pair, attention) for part in (one, *one.chunk(2, 1)))
+    rows = steps(sizes, gates, *gates.chunk(2, 1), *gates.chunk(4, 1)[2:], *halves, squashed)
+    for (every, first, g_o, g, o, i_f, i, f, a_t, a, t, s), (h, h_next), (c, c_next) in zip(
         rows, moves(sizes, tracks[0]), moves(sizes, tracks[1]), strict=True
     ):
-        every.addmm_(h, w_hh).sigmoid_()
-        torch.addmm(b_att, i_f, w_att, out=a_t).sigmoid_()
+        every.addmm_(h, w_hh)
+        torch.addmm(b_att, torch.sigmoid(first, out=i_f), w_att, out=a_t).sigmoid_()
+        g += g
+        g_o.sigmoid_()
         torch.add(less_one, g, alpha=2, out=g)
         torch.add(less_one, t, alpha=2, out=t)
         torch.mul(f, c, out=c_next).addcmul_(i, g).addcmul_(a, t)
@@ -49,42 +51,37 @@ def forward(gates: Tensor, sizes: list[int], tracks: State, weights: Weights) ->
 def backward(
     tape: Tape, sizes: list[int], tracks: State, weights: Weights, d_output: Tensor, carried: State
 ) -> tuple[Tensor, Weights]:
-    gates, attention, squashed = tape
-    d_gates, d_attention, two = torch.empty_like(gates), torch.empty_like(attention), attention.shape[1]
-    w_hh, w_att = (weights[name] for name in _MATRICES)
-    values = steps(sizes, gates[:, :two], *gates.chunk(4, 1), *attention.chunk(2, 1), squashed, d_output)
-    slopes = steps(
-        sizes, d_gates, d_gates[:, :two], *d_gates.chunk(4, 1), d_attention, *d_attention.chunk(2, 1)
-    )
-    running = heads(sizes, *carried, torch.empty_like(carried[0]))
-    for value, slope, (c, _), (dh, dc, spare) in reversed(
-        list(zip(values, slopes, moves(sizes, tracks[1]), running, strict=True))
+    gates, pair, attention, squashed = tape
+    w_hh, w_att, spare = weights["weight_hh"], weights["weight_att"], gates.new_empty(2, *carried[0].shape)
+    halves = (part for one in (pair, attention) for part in (one, *one.chunk(2, 1)))
+    values = steps(sizes, gates, gates.chunk(2, 1)[0], *gates.chunk(4, 1), *halves, squashed, d_output)
+    for value, (c, _), (dh, dc, one, two) in reversed(
+        list(zip(values, moves(sizes, tracks[1]), heads(sizes, *carried, *spare), strict=True))
     ):
-        i_f, i, f, g, o, a, t, s, d_out = value
-        d_every, d_i_f, di, df, dg, do, d_a_t, da, dt = slope
+        d_every, d_i_f, di, df, g, o, i_f, i, f, a_t, a, t, s, d_out = value  # g, o, a and t end as gradients
         dh += d_out
-        through_sigmoid(torch.mul(dh, s, out=spare), o, grad_input=do)
-        dc += through_tanh(dh.mul_(o), s, grad_input=spare)
-        through_sigmoid(torch.mul(dc, t, out=spare), a, grad_input=da)
-        through_tanh(torch.mul(dc, a, out=spare), t, grad_input=dt)
-        through_tanh(torch.mul(dc, i, out=spare), g, grad_input=dg)
+        dc += through_tanh(torch.mul(dh, o, out=one), s, grad_input=one)
+        through_sigmoid(dh.mul_(s), o, grad_input=o)
+        torch.mul(dc, a, out=two)
+        through_sigmoid(torch.mul(dc, t, out=one), a, grad_input=a)
+        through_tanh(two, t, grad_input=t)
         torch.mul(dc, g, out=di)
         torch.mul(dc, c, out=df)
-        through_sigmoid(d_i_f.addmm_(d_a_t, w_att), i_f, grad_input=d_i_f)
+        through_tanh(torch.mul(dc, i, out=one), g, grad_input=g)
+        through_sigmoid(d_i_f.addmm_(a_t, w_att), i_f, grad_input=d_i_f)
         dc *= f
         torch.mm(d_every, w_hh, out=dh)
-    return d_gates, weight_gradients(gates, sizes, tracks, d_gates, d_attention)
+    return gates, weight_gradients(tape, sizes, tracks)
 
 
-def weight_gradients(
-    gates: Tensor, sizes: list[int], tracks: State, d_gates: Tensor, d_attention: Tensor
-) -> Weights:
+def weight_gradients(tape: Tape, sizes: list[int], tracks: State) -> Weights:
+    """From a tape that a backward pass has written over."""
+    d_gates, pair, d_attention, _ = tape
     return {
         "weight_hh": d_gates.T @ before(sizes, tracks[0]),
-        "weight_att": d_attention.T @ gates[:, : d_attention.shape[1]],
+        "weight_att": d_attention.T @ pair,
         "bias_att": d_attention.sum(0),
     }
 
 
-_MATRICES = ("weight_hh", "weight_att")
 PASSES = Passes(forward, backward)

@@ -26,7 +26,7 @@ def forward(gates: Tensor, sizes: list[int], tracks: State, weights: Weights) ->
     the candidate n; r ⊙ h; the attention a; and the layer norm's means and inverse deviations."""
     width = tracks[0].shape[1]
     candidates, reset, attention = (gates.new_empty(len(gates), width) for _ in range(3))
-    w_hh, w_hn = (weights[name].T.contiguous() for name in ("weight_hh", "weight_hn"))
+    w_hh, w_hn = (weights[name].T for name in ("weight_hh", "weight_hn"))
     gain, shift, moments = weights["norm_weight"], weights.get("norm_bias"), []
     rows = steps(
         sizes, gates[:, width:], gates[:, width : 3 * width], *gates.chunk(5, 1), candidates, reset, attention
@@ -47,33 +47,29 @@ def backward(
     tape: Tape, sizes: list[int], tracks: State, weights: Weights, d_output: Tensor, carried: State
 ) -> tuple[Tensor, Weights]:
     gates, candidates, reset, attention, means, scales = tape
-    d_gates, width, gain = torch.empty_like(gates), reset.shape[1], weights["norm_weight"]
-    w_hh, w_hn, pair = weights["weight_hh"], weights["weight_hn"], slice(width, 3 * width)
+    width, gain, spare = reset.shape[1], weights["norm_weight"], gates.new_empty(3, *carried[0].shape)
+    w_hh, w_hn, d_norms = weights["weight_hh"], weights["weight_hn"], []
     values = steps(
-        sizes, gates[:, pair], *gates.chunk(5, 1)[1:], candidates, attention, means, scales, d_output
+        sizes, gates[:, width:], *gates.chunk(5, 1), candidates, attention, means, scales, d_output
     )
-    slopes = steps(sizes, d_gates[:, width:], d_gates[:, pair], *d_gates.chunk(5, 1))
-    running, d_norms = heads(sizes, *carried, torch.empty_like(carried[0])), []
-    for value, slope, (h, _), (dh, spare) in reversed(
-        list(zip(values, slopes, moves(sizes, tracks[0]), running, strict=True))
+    for value, (h, _), (dh, one, two, three) in reversed(
+        list(zip(values, moves(sizes, tracks[0]), heads(sizes, *carried, *spare), strict=True))
     ):
-        z_r, z, r, c, u, n, a, mean, scale, d_out = value
-        d_four, d_z_r, dn, dz, dr, dc, du = slope
+        d_four, dn, z, r, c, u, n, a, mean, scale, d_out = value  # each gate ends as its gradient
         dh += d_out
-        _through_relu(torch.mul(dh, a, out=spare), u, 0, grad_input=du)
-        d_normed = torch._softmax_backward_data(torch.mul(dh, u, out=spare), a, 1, a.dtype)
+        d_normed = torch._softmax_backward_data(torch.mul(dh, u, out=one), a, 1, a.dtype)
+        _through_relu(torch.mul(dh, a, out=one), u, 0, grad_input=u)
         # The bias is passed for its shape alone.
-        d_c, *own = _through_norm(d_normed, c, (width,), mean, scale, gain, gain, (True, True, True))
-        dc.copy_(d_c)
+        dc, *own = _through_norm(d_normed, c, (width,), mean, scale, gain, gain, (True, True, True))
+        c.copy_(dc)
         d_norms.append(own)
-        torch.mul(torch.sub(n, h, out=spare), dh, out=dz)
-        through_tanh(torch.mul(dh, z, out=spare), n, grad_input=dn)
-        dh -= spare
-        torch.mul(torch.mm(dn, w_hn, out=spare), h, out=dr)
-        through_sigmoid(d_z_r, z_r, grad_input=d_z_r)
-        dh.addcmul_(spare, r).addmm_(d_four, w_hh)
+        through_tanh(torch.mul(dh, z, out=one), n, grad_input=dn)
+        through_sigmoid(torch.sub(n, h, out=two).mul_(dh), z, grad_input=z)
+        dh.sub_(one).addcmul_(torch.mm(dn, w_hn, out=three), r)
+        through_sigmoid(three.mul_(h), r, grad_input=r)
+        dh.addmm_(d_four, w_hh)
     d_gain, d_shift = (torch.stack(each).sum(0) for each in zip(*d_norms, strict=True))
-    return d_gates, matrix_gradients(reset, sizes, tracks, d_gates) | {
+    return gates, matrix_gradients(reset, sizes, tracks, gates) | {
         "norm_weight": d_gain,
         "norm_bias": d_shift,
     }

@@ -29,6 +29,7 @@ class Passes(NamedTuple):
 
     `backward(tape, sizes, tracks, weights, d_output, carried)` returns the gradients of the input products
     and of the weights that it used. It turns `carried` from the final state's gradient into the first's.
+    It may write over the tape, which is much quicker than filling fresh memory.
     """
 
     forward: Callable[[Tensor, list[int], State, Weights], Tape]
@@ -121,6 +122,8 @@ class _Scan(torch.autograd.Function):
                 output, final = plan.literal(x, plan.sizes, state, weights)
             return None, *_derivable([output, *final], [x, *saved[: ctx.inputs]], [d_output, *d_final])
         tracks, tape, exact = tuple(kept[: len(state)]), tuple(kept[len(state) :]), kept[0].dtype
+        if torch._C._autograd._get_current_graph_task_keep_graph():
+            tape = tuple(one.clone() for one in tape)
         carried = tuple(one.to(exact, memory_format=torch.contiguous_format, copy=True) for one in d_final)
         with torch.autocast(x.device.type, enabled=False):
             d_products, found = plan.passes.backward(

@@ -56,7 +56,7 @@ def test_both_paths_give_the_same_outputs_states_and_gradients(kind, bias, lengt
         output, final = layer(packed, start[0] if kind is RAU else tuple(start))
         found = [output.data, *parts(final)]
         loss, inputs = sum(one.sin().sum() for one in found), [x, *start, *layer.parameters()]
-        return found, [torch.autograd.grad(loss, inputs, retain_graph=True) for _ in range(2)]
+        return found, [torch.autograd.grad(loss, inputs, retain_graph=again) for again in (True, False)]
 
     assert_close(*by_each_path(layer, run))
 

@@ -24,7 +24,9 @@ def trained(tmp_path_factory, fit):
 
 
 def test_it_continues_a_text(trained):
-    greedy = predict("job", text=["Five then two and six", "five then two and six"], length=3, temperature=0, store=trained)
+    greedy = predict(
+        "job", text=["Five then two and six", "five then two and six"], length=3, temperature=0, store=trained
+    )
     assert greedy["prediction"].tolist() == ["but at last"] * 2
     assert greedy["confidence"].nunique() == 1
     drawn = predict("job", text=["", "one", "one"], store=trained)["prediction"]
