@@ -148,3 +148,27 @@ def test_a_plateau_cuts_the_rate_tenfold_after_ten_epochs():
         return start - weight.item()  # Adam moves by the rate at each step
 
     assert after(15) == pytest.approx(12 * 0.1 + 3 * 0.01, abs=1e-4)
+
+
+def batches_of(config=None, **lesson):
+    seen = []
+    run(config=config, lesson={"collate": lambda rows: seen.append(rows) or torch.from_numpy(rows), **lesson})
+    return seen
+
+
+def test_rows_of_like_length_share_a_batch_and_each_comes_once_an_epoch():
+    lengths = np.arange(64) % 8
+    seen = batches_of(lengths=lengths, epochs=1)
+    assert sorted(np.concatenate(seen)) == list(range(64))
+    assert all(len(set(lengths[rows])) == 1 for rows in seen)
+
+
+def test_a_stream_keeps_its_order_and_its_own_batch_size():
+    seen = batches_of({"batch_size": 32}, stream=True, epochs=2)
+    assert np.concatenate(seen).tolist() == 2 * list(range(64)) and len(seen) == 16
+
+
+def test_a_constant_rate_decays_by_epoch():
+    _, curve = run(config={"schedule": "constant"}, lesson={"decay": lambda epoch: float(epoch <= 2)})
+    first, second, *rest = (point["valid_loss"] for point in curve)
+    assert first != second and set(rest) == {second}
