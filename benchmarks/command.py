@@ -16,10 +16,15 @@ class Run(NamedTuple):
     gigabytes: float  # the peak over the command and its children, with shared pages counted once
 
 
-def vigil(*arguments: object) -> Run:
+def vigil(*arguments: object, as_json: bool = True) -> Run:
+    run = measured([Path(sys.executable).with_name("vigil"), *arguments, *["--json"] * as_json])
+    return run._replace(result=json.loads(run.result)) if as_json else run
+
+
+def measured(words: Iterable[object]) -> Run:
     import psutil
 
-    command = [str(Path(sys.executable).with_name("vigil")), *map(str, arguments), "--json"]
+    command = list(map(str, words))
     begun, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as output, psutil.Popen(command, stdout=output) as process:
         while process.poll() is None:
@@ -27,13 +32,13 @@ def vigil(*arguments: object) -> Run:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(member.memory_full_info().pss for member in family))
             with suppress(psutil.TimeoutExpired):
-                process.wait(1)
+                process.wait(min((time.perf_counter() - begun) / 30 + 0.05, 1))
         seconds = time.perf_counter() - begun
         output.seek(0)
         printed = output.read()
     if process.returncode:
         raise SystemExit(f"{' '.join(command)} failed: {printed}")
-    return Run(json.loads(printed), seconds, peak / 1e9)
+    return Run(printed, seconds, peak / 1e9)
 
 
 def row(cells: Iterable[object]) -> None:

@@ -95,7 +95,7 @@ class Cluster(Workers):
             return super().fit(work, device)
         device, placing = self._placing(device)
         if self.address and not placing:  # a fit looks idle to the scheduler, so spread them from here
-            idlest = min(self._workers(), key=self._fits.__getitem__)
+            idlest = min(self.members(), key=self._fits.__getitem__)
             self._fits[idlest] += 1
             placing = {"workers": [idlest], "allow_other_workers": True}
         future = self.client.submit(_fit, work, device, True, pure=False, **placing)
@@ -128,7 +128,8 @@ class Cluster(Workers):
                 yield places[future.key], future.result()
                 advance()
 
-    def _workers(self) -> dict[str, Any]:
+    def members(self) -> dict[str, Any]:
+        """What the scheduler knows of each worker, once there is one."""
         try:
             self.client.wait_for_workers(1, timeout=FIRST_WORKER)
         except TimeoutError:
@@ -141,7 +142,7 @@ class Cluster(Workers):
         """The device that a fit gets, and the options that send it there."""
         if not self.address or device == "cpu":
             return device, {}
-        if any(worker["resources"].get("GPU", 0) >= 1 for worker in self._workers().values()):
+        if any(worker["resources"].get("GPU", 0) >= 1 for worker in self.members().values()):
             return "auto", {"resources": {"GPU": 1}}
         log.warning("No worker of the cluster has the resource GPU, so training uses a CPU.")
         return "cpu", {}

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 
 from flows.nightly import nightly
+from flows.problems.images.models import SMALL
 from flows.problems.text.encoder import is_at_hand
 from flows.problems.text.models import DEFAULT_ENCODER
 from flows.steps.arguments import File
@@ -19,7 +20,7 @@ from storage.writers import write_rows
 
 log = logging.getLogger("vigil")
 LIBRARIES = ("matplotlib", "pandas", "scipy", "sklearn", "torch_geometric")
-PER_LIBRARY = 400
+PER_LIBRARY, DIGITS = 300, 800
 HEADING = "# A sample Vigil project. Run it again with `vigil nightly`."
 PROJECT = """\
 {heading}
@@ -34,6 +35,10 @@ sources = ["data/sp500.csv"]
 [datasets.docstrings]
 sources = ["data/docstrings.csv"]
 
+# Handwritten digits from the UCI repository (Alpaydin and Kaynak), as scikit-learn ships them.
+[datasets.digits]
+sources = ["data/digits"]
+
 [jobs.next-day]
 dataset = "sp500"
 model = "lsta-gan"
@@ -42,6 +47,11 @@ model = "lsta-gan"
 dataset = "docstrings"
 model = "aggnn"
 settings = {{ vectors = "{vectors}" }}
+
+[jobs.which-digit]
+dataset = "digits"
+model = "rau"
+settings = {{ size = 16, epochs = 12, pretrained = {pretrained}, episodes = 0 }}
 """
 
 
@@ -53,9 +63,7 @@ def demo(folder: File = "vigil-demo", *, store: Location = None) -> dict[str, An
         if folder.is_file() or any(path.exists() for path in (config, folder / "data")):
             raise InputError(f"{folder} already holds files that the demo would replace. Name a new folder.")
         _write(folder)
-    night = nightly(config, store=store)
-    reports = [job["report"] for job in night["jobs"] if "report" in job]
-    return {"project": str(config), **night, "report": reports[-1] if reports else None}
+    return {"project": str(config), **nightly(config, store=store)}
 
 
 def _write(folder: Path) -> None:
@@ -69,7 +77,21 @@ def _write(folder: Path) -> None:
     (folder / "data").mkdir(parents=True)
     for name, rows in tables.items():
         write_rows(rows, folder / "data" / f"{name}.csv")
-    (folder / "vigil.toml").write_text(PROJECT.format(heading=HEADING, vectors=vectors))
+    _write_digits(folder / "data" / "digits")
+    pretrained = str(is_at_hand(f"timm/{SMALL}")).lower()  # for the baseline
+    (folder / "vigil.toml").write_text(
+        PROJECT.format(heading=HEADING, vectors=vectors, pretrained=pretrained)
+    )
+
+
+def _write_digits(folder: Path) -> None:
+    from PIL import Image
+    from sklearn.datasets import load_digits
+
+    digits = load_digits()
+    for at, (pixels, digit) in enumerate(zip(digits.images[:DIGITS], digits.target, strict=False)):
+        (folder / str(digit)).mkdir(parents=True, exist_ok=True)
+        Image.fromarray((15 * pixels).astype("uint8")).save(folder / str(digit) / f"{at:04}.png")
 
 
 def docstrings(libraries: tuple[str, ...] = LIBRARIES, each: int = PER_LIBRARY) -> pd.DataFrame:

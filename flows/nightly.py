@@ -1,7 +1,6 @@
 """The nightly flow: ingest, retrain what changed, gate, forecast, score, report."""
 
 import logging
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -15,14 +14,15 @@ from flows.cluster import Cluster, Workers
 from flows.notices import post_summary, publish_scores
 from flows.orchestration import as_task, flow, logging_to_prefect, prefect_server
 from flows.problems import problem_of
-from flows.project import Project, read_project
+from flows.project import Project, read_project, store_of
 from flows.steps import serve, upkeep
 from flows.steps.arguments import Day, File, optional_day
 from flows.steps.ingest import ingest
 from flows.steps.look import describe_version
-from flows.steps.report import report
+from flows.steps.report import write_report
+from flows.steps.site import note_faults, write_site
 from flows.steps.train import carry_out, plan
-from storage.errors import InputError, describe, unknown
+from storage.errors import InputError, describe
 from storage.names import parse_reference
 from storage.store import Location, Store
 
@@ -81,16 +81,6 @@ def night(
     return summary
 
 
-def store_of(project: Project, location: Location) -> Store:
-    """The project's store, which must hold any dataset that a job names and the project does not."""
-    store = Store(location or os.environ.get("VIGIL_STORE") or project.store)
-    known = {*project.datasets, *store.catalog.names("dataset")}
-    for name, job in project.jobs.items():
-        if (dataset := parse_reference(job.dataset)[0]) not in known:
-            raise unknown(f"jobs.{name} dataset", dataset, known)
-    return store
-
-
 @dataclass
 class _Night:
     project: Project
@@ -108,8 +98,10 @@ class _Night:
         with Cluster(self.cluster) as workers:
             jobs = self._each(forecasters, workers, together=len(forecasters) > 1)
             jobs |= self._each(others, workers, together=bool(self.cluster))
+        site = self._attempt("report", "the site", self._site)
         return {
             "store": self.root,
+            "report": site.get("report"),
             "datasets": list(filter(None, datasets)),
             "jobs": [jobs[name] for name in self.project.jobs if jobs[name]],
             "failed": self.failed,
@@ -170,15 +162,13 @@ class _Night:
     def _ingest(self, name: str) -> Result:
         log.info("Reading %s", name)
         own = self.project.datasets[name]
-        options = {key: str(value) for key, value in own.options.items()}
-        return ingest(name, *own.sources, append=own.append, split=own.split, store=self.root, **options)
+        return ingest(name, *own.sources, append=own.append, split=own.split, store=self.root, **own.flags())
 
     def _train(self, name: str, as_of: date | None, workers: Workers) -> Result:
         store, job = Store(self.root), self.project.jobs[name]
         if not store.catalog.latest("dataset", parse_reference(job.dataset)[0]):
             raise InputError(f"Its dataset, {job.dataset}, has not been ingested.")
-        asked = ("model", "settings", "seed", "device", "test_from", "time_limit", "gate")
-        task = plan(store, job.dataset, job=name, as_of=as_of, **{key: getattr(job, key) for key in asked})
+        task = plan(store, job.dataset, job=name, as_of=as_of, **job.request())
         decision = upkeep.decide(task, job)
         log.info("%s: %s: %s", name, "not retrained" if decision.standing else "training", decision.why)
         version = decision.standing or carry_out(
@@ -197,4 +187,9 @@ class _Night:
         return serve.classify(Store(self.root), name, job.classify, dataset.options if dataset else {})
 
     def _report(self, name: str) -> Result:
-        return report(name, store=self.root)
+        store = Store(self.root)
+        return write_report(store, store.version(name))
+
+    def _site(self, _: str) -> Result:
+        note_faults(store := Store(self.root), self.failed)
+        return write_site(store)

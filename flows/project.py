@@ -1,5 +1,6 @@
 """The project file, `vigil.toml`: what a night ingests and trains."""
 
+import os
 import tomllib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
@@ -15,8 +16,9 @@ from flows.steps.arguments import READ_OPTIONS, File, parse_duration, parse_spli
 from flows.steps.upkeep import Upkeep
 from flows.timetable import Timetable
 from storage.errors import InputError, unknown
-from storage.names import check_name
+from storage.names import check_name, parse_reference
 from storage.readers.locations import relative_to
+from storage.store import Location, Store
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +27,9 @@ class Dataset:
     append: bool = False
     split: str | list[float] | None = None
     options: dict[str, str | date] = field(default_factory=dict)  # the other flags of `vigil ingest`
+
+    def flags(self) -> dict[str, Any]:
+        return {key: str(value) for key, value in self.options.items()}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +43,11 @@ class Job(Upkeep):
     time_limit: str | float | None = None
     gate: Gate = field(default_factory=Gate)
     classify: list[str] = field(default_factory=list)  # sources to predict for each night
+
+    def request(self) -> dict[str, Any]:
+        """As `plan` takes it."""
+        asked = ("model", "settings", "seed", "device", "test_from", "time_limit", "gate")
+        return {key: getattr(self, key) for key in asked}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,6 +81,16 @@ def read_project(path: File) -> Project:
         return _project(document, path.parent)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+
+
+def store_of(project: Project, location: Location) -> Store:
+    """The project's store, which must hold any dataset that a job names and the project does not."""
+    store = Store(location or os.environ.get("VIGIL_STORE") or project.store)
+    known = {*project.datasets, *store.catalog.names("dataset")}
+    for name, job in project.jobs.items():
+        if (dataset := parse_reference(job.dataset)[0]) not in known:
+            raise unknown(f"jobs.{name} dataset", dataset, known)
+    return store
 
 
 def _project(document: dict[str, Any], folder: Path) -> Project:

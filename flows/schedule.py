@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from flows.cluster import Cluster
-from flows.nightly import NightFailed, night, store_of
+from flows.nightly import NightFailed, night
 from flows.orchestration import Cron, prefect_server
-from flows.project import read_project
+from flows.project import read_project, store_of
 from flows.steps.arguments import File
 from storage.blobs import key_of
 from storage.errors import InputError

@@ -88,8 +88,8 @@ class DocumentGraphs:
         """Some documents, as if no others had been built."""
         rows, sizes = _ranges(self.node_starts, documents)
         edge_rows, edge_counts = _ranges(self.edge_starts, documents)
-        used, nodes = _number(self.nodes[rows].tolist())
-        words = [self.words[place] for place in used]
+        used, nodes = _renumber(self.nodes[rows], len(self.words))
+        words = [self.words[place] for place in used.tolist()]
         return DocumentGraphs(
             words, nodes, self.counts[rows], self.edges[edge_rows], _starts(sizes), _starts(edge_counts)
         )
@@ -117,6 +117,14 @@ def _number(tokens: list[Token]) -> tuple[list[Token], np.ndarray]:
     """The distinct tokens in order of first use, and each token's place among them."""
     places = {word: place for place, word in enumerate(dict.fromkeys(tokens))}
     return list(places), np.fromiter(map(places.__getitem__, tokens), np.int64, len(tokens))
+
+
+def _renumber(numbers: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
+    """`_number`, for whole numbers below `limit`."""
+    first = np.full(limit, len(numbers))
+    np.minimum.at(first, numbers, np.arange(len(numbers)))
+    order = np.argsort(first, kind="stable")
+    return order[: (first < len(numbers)).sum()], np.argsort(order).astype(np.int32)[numbers]
 
 
 def _starts(counts: Sequence[int] | np.ndarray) -> np.ndarray:

@@ -19,10 +19,11 @@ Reader = Callable[[np.ndarray, np.ndarray], tuple[Tensor, ...]]
 SCALE = 0.22  # the root mean square of a node's features
 MOST_PIECES = 256  # of a document, that an encoder reads
 TEXTS_AT_ONCE = 8
+RESIDENT = 2**30  # bytes of fixed vectors that stay on the network's device
 
 
 class NodeFeatures(nn.Module):
-    """`forward(*reader(documents, words))` gives x (N, width). Readers run on the CPU."""
+    """`forward(*reader(documents, words))` gives x (N, width)."""
 
     width: int
 
@@ -52,10 +53,10 @@ class FixedVectors(NodeFeatures):
         self.centre = torch.tensor(vectors.sum(0, dtype=np.float32) / max(known, 1)).float()
 
     def reader(self, texts: Sequence[str], graphs: DocumentGraphs) -> Reader:
-        table = SCALE * standardise(self.lookup(graphs.words), self.centre.cpu().numpy()).reshape(
-            -1, self.width
-        )
-        return lambda _, words: (torch.from_numpy(table[words]),)
+        vectors = SCALE * standardise(self.lookup(graphs.words), self.centre.cpu().numpy())
+        table = torch.from_numpy(vectors.reshape(-1, self.width))
+        table = table.to(self.centre.device) if table.nbytes < RESIDENT else table
+        return lambda _, words: (table.index_select(0, torch.from_numpy(words).to(table.device)),)
 
 
 class LearnedVectors(NodeFeatures):

@@ -24,6 +24,7 @@ _MODULES = {
     "Transformer": "writing.transformer",
     "TransformerConfig": "config",
     "beam_search": "writing.beam",
+    "make_windows": "forecasting.windows",
 }
 __all__ = list(_MODULES)
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import safetensors.numpy
@@ -95,6 +95,13 @@ class Blobs:
         if not re.fullmatch(DIGEST, digest):
             raise OSError(f"{digest!r} is not the name of a blob. Run `vigil verify`.")
         return self.root / digest[:2] / digest
+
+
+class Holder(Protocol):
+    """What a model is loaded from: a store, or a folder that it was exported to."""
+
+    blobs: Blobs
+    reports: Path
 
 
 class _ByRole(Mapping[str, Arrays]):

@@ -1,9 +1,9 @@
 """Rows written for people and other programs: CSV, Parquet or JSON Lines, by the file's ending."""
 
-import io
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -35,24 +35,38 @@ def check_out(path: str | os.PathLike[str] | None) -> None:
 
 def write_rows(frame: pd.DataFrame, path: str | os.PathLike[str] | None) -> None:
     """Write the whole file, or leave what was there. With no path, write nothing."""
-    if path is None:
-        return
+    if path is not None:
+        write_stretches([frame], path)
+
+
+def write_stretches(frames: Iterable[pd.DataFrame], path: str | os.PathLike[str]) -> int:
+    """`write_rows` for one or more frames of the same columns, taken in turn. Returns how many rows."""
     check_out(path)
-    writer = WRITERS[Path(path).suffix.lower()]
+    writer, counts = WRITERS[Path(path).suffix.lower()], []
+
+    def counted() -> Iterator[pd.DataFrame]:
+        for frame in frames:
+            counts.append(len(frame))
+            yield frame
+
     path = Path(path).expanduser().resolve()
     draft = path.with_name(f".{uuid4().hex}.tmp")
     try:
-        writer(_typed(frame), draft)
+        writer(counted(), draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+    return sum(counts)
 
 
-def as_csv(frame: pd.DataFrame) -> str:
+def as_csv(frame: pd.DataFrame, header: bool = True) -> str:
     """What a `.csv` file of these rows would hold."""
-    text = io.StringIO()
-    _write_csv(_typed(frame), text)
-    return text.getvalue()
+    frame = _typed(frame)
+    titles = header and _escaped(pd.Series(frame.columns, dtype="str")).tolist()
+    cells = pd.DataFrame({name: _escaped(column) for name, column in frame.items()})
+    # The csv module quotes only the line breaks that its terminator holds, and a bare CR must be quoted.
+    returns = any(column.str.contains("\r").any() for _, column in cells.select_dtypes("str").items())
+    return cells.to_csv(index=False, header=titles, lineterminator="\r\n" if returns else "\n")
 
 
 def as_records(frame: pd.DataFrame) -> list[dict[str, Any]]:
@@ -85,28 +99,33 @@ def _escaped(column: pd.Series) -> pd.Series:
     return cells.mask(cells.str.match(FORMULA) & ~cells.str.fullmatch(NUMBER), "'" + cells)
 
 
-def _write_csv(frame: pd.DataFrame, path: Path | io.StringIO) -> None:
-    header = _escaped(pd.Series(frame.columns, dtype="str")).tolist()
-    cells = pd.DataFrame({name: _escaped(column) for name, column in frame.items()})
-    # The csv module quotes only the line breaks that its terminator holds, and a bare CR must be quoted.
-    returns = any(column.str.contains("\r").any() for _, column in cells.select_dtypes("str").items())
-    cells.to_csv(path, index=False, header=header, lineterminator="\r\n" if returns else "\n")
+def _write_csv(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    with path.open("w", encoding="utf-8", newline="") as file:
+        file.writelines(as_csv(frame, header=not at) for at, frame in enumerate(frames))
 
 
-def _write_parquet(frame: pd.DataFrame, path: Path) -> None:
+def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    """Only a lone frame is typed by its values: later ones might not fit what the first suggests."""
     import pyarrow.parquet as pq
 
-    pq.write_table(pa.Table.from_pandas(frame, preserve_index=False).replace_schema_metadata(), path)
+    first, *second = islice(frames, 2)
+    table = pa.Table.from_pandas(first if second else _typed(first), preserve_index=False)
+    with pq.ParquetWriter(path, schema := table.schema.remove_metadata()) as file:
+        file.write_table(table)
+        for frame in chain(second, frames):
+            file.write_table(pa.Table.from_pandas(frame, schema, preserve_index=False))
 
 
-def _write_jsonl(frame: pd.DataFrame, path: Path) -> None:
+def _write_jsonl(frames: Iterator[pd.DataFrame], path: Path) -> None:
     """Not `to_json`, which rounds floats."""
     with path.open("w", encoding="utf-8", newline="\n") as file:
-        for batch in pa.Table.from_pandas(frame, preserve_index=False).to_batches(10_000):
-            file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in plain(batch.to_pylist()))
+        for frame in frames:
+            for batch in pa.Table.from_pandas(_typed(frame), preserve_index=False).to_batches(10_000):
+                rows = plain(batch.to_pylist())
+                file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
 
 
-WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
+WRITERS: dict[str, Callable[[Iterator[pd.DataFrame], Path], None]] = {
     ".csv": _write_csv,
     ".parquet": _write_parquet,
     ".jsonl": _write_jsonl,

@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 _HOMES = {
+    "init": "flows.starter",
+    "check": "flows.checkup",
+    "demo": "flows.demo",
     "ingest": "flows.steps.ingest",
     "train": "flows.steps.train",
     "predict": "flows.steps.use",
@@ -22,6 +25,11 @@ _HOMES = {
     "nightly": "flows.nightly",
     "backfill": "flows.backfill",
     "federate": "flows.federated",
+    "schedule": "flows.schedule",
+    "load": "flows.steps.loaded",
+    **dict.fromkeys(["export_dataset", "export_model"], "flows.steps.export"),
+    **dict.fromkeys(["list_datasets", "list_jobs", "list_models", "show"], "flows.steps.look"),
+    **dict.fromkeys(["verify", "gc", "purge"], "flows.steps.care"),
     "InputError": "storage.errors",
     "AGGNN": "graphs",
     "AMLSTM": "sequence",

@@ -83,8 +83,12 @@ class GlimpseReader(RecurrentClassifier):
 
     def _look(self, images: Tensor) -> tuple[Tensor, Tensor]:
         """Every state, (B, glimpses, D), and the log-density of each later place but for a constant."""
-        place = images.new_zeros(len(images), 3)  # across, down, and the log of the zoom
-        state, states, logs = self.cell.start(images.new_zeros(len(images), self.head.in_features)), [], []
+        place = images.new_zeros(images.shape[0], 3)  # across, down, and the log of the zoom
+        state, states, logs = (
+            self.cell.start(images.new_zeros(images.shape[0], self.head.in_features)),
+            [],
+            [],
+        )
         for _ in range(self.glimpses):
             state = self.cell(
                 (self.what(patches(images, place).flatten(1)) + self.where(place)).relu(), state

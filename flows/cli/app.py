@@ -7,16 +7,16 @@ from typing import Annotated
 
 from typer import Argument, Context, Exit, Option, Typer
 
-from flows.cli import care, champions, experiments, printing
+from flows.cli import care, champions, experiments, exporting, printing, starting
 from flows.cli import options as o
 from flows.cli.running import pairs, run
 
 app = Typer(
     no_args_is_help=True,
+    epilog="Example: vigil init tickets.xlsx && vigil nightly",
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-export = Typer(no_args_is_help=True, help="Take rows out of the store.")
 
 
 def _print_version(asked: bool) -> None:
@@ -34,14 +34,7 @@ def main(
     """Vigil keeps attention models current. Start with `vigil demo`."""
 
 
-@app.command(epilog="Example: vigil demo")
-def demo(
-    folder: Annotated[str, Argument(metavar="[DIR]", help="Where to write it.")] = "vigil-demo",
-    store: o.Store = None,
-    as_json: o.Json = False,
-) -> None:
-    """Write a sample project and run its night, offline and on real data."""
-    run("flows.demo:demo", folder, store=store, as_json=as_json, printer=printing.night)
+starting.register(app)
 
 
 @app.command(epilog="Example: vigil ingest tickets tickets.xlsx --label-column Queue")
@@ -180,7 +173,7 @@ def predict(
 ) -> None:
     """Classify, detect, translate, caption or continue: a row for each input, with its confidence."""
     run(
-        "flows.steps.use:predict",
+        f"flows.steps.use:{'predict_into' if out and not as_json else 'predict'}",
         job,
         *inputs or [],
         text=text or None,
@@ -201,19 +194,41 @@ def predict(
 
 @app.command(epilog="Example: vigil forecast next-day --horizon 5 --quantiles 0.01,0.5,0.99")
 def forecast(
+    context: Context,
     job: o.Job,
+    prices: Annotated[
+        list[str] | None,
+        Argument(metavar="[PRICES]...", help="Sources to forecast from, in place of its dataset."),
+    ] = None,
     as_of: o.AsOf = None,
     horizon: Annotated[
         int | None, Option(metavar="H", help="Trading days ahead, 1 to 20; the job's by default.")
     ] = None,
     quantiles: Annotated[str | None, Option(metavar="LEVELS", help="From 0.01 to 0.99, with commas.")] = None,
     out: o.Out = None,
+    date_column: o.DateColumn = None,
+    ticker_column: o.TickerColumn = None,
+    close_column: o.CloseColumn = None,
+    ticker: o.Ticker = None,
+    encoding: o.Encoding = None,
+    date_format: o.DateFormat = None,
+    separator: o.Separator = None,
+    decimal: o.Decimal = None,
+    sheet: o.Sheet = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
     """Forecast every ticker's price as quantiles, and store the forecast."""
     given = {"as_of": as_of, "horizon": horizon, "quantiles": quantiles, "out": out, "store": store}
-    run("flows.steps.use:forecast", job, **given, as_json=as_json, printer=printing.rows(out))
+    run(
+        "flows.steps.use:forecast",
+        job,
+        *prices or [],
+        **given,
+        **o.reading(context),
+        as_json=as_json,
+        printer=printing.rows(out),
+    )
 
 
 @app.command(epilog="Example: vigil evaluate routing@3 tickets-march")
@@ -285,13 +300,11 @@ def backfill(
 
 @app.command(epilog="Example: vigil report routing@2")
 def report(
-    job: Annotated[
-        str | None, Argument(metavar="[JOB[@N]]", help="By default, every job's champion.")
-    ] = None,
+    job: Annotated[str | None, Argument(metavar="[JOB[@N]]", help="By default, the whole site.")] = None,
     store: o.Store = None,
     as_json: o.Json = False,
 ) -> None:
-    """Write a report and print its path."""
+    """Write a version's report, or the whole site, and print its path."""
     run("flows.steps.report:report", job, store=store, as_json=as_json, printer=printing.reported)
 
 
@@ -327,32 +340,7 @@ def show(
     run("flows.steps.look:show", name, dataset=dataset, store=store, as_json=as_json, printer=printing.shown)
 
 
-@export.command("dataset", epilog="Example: vigil export dataset tickets@2 --out tickets.parquet")
-def export_dataset(
-    name: o.Dataset,
-    out: o.Out = None,
-    form: Annotated[
-        str | None,
-        Option(
-            "--format", metavar="FORMAT", help="Boxes: voc, yolo or coco, with --out a folder or .zip file."
-        ),
-    ] = None,
-    store: o.Store = None,
-    as_json: o.Json = False,
-) -> None:
-    """Write a dataset's rows as they are stored."""
-    run(
-        "flows.steps.export:export_dataset",
-        name,
-        out=out,
-        format=form,
-        store=store,
-        as_json=as_json,
-        printer=printing.rows(out),
-    )
-
-
 experiments.register(app)
 champions.register(app)
 care.register(app)
-app.add_typer(export, name="export")
+exporting.register(app)

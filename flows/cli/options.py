@@ -1,10 +1,35 @@
 """Arguments and flags that several commands share."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Annotated, Any
 
 from typer import Argument, Context, Option
 
 from flows.steps.arguments import READ_OPTIONS
+
+
+def _stored(event: str) -> Callable[[Context, str], list[str]]:
+    """Completes names from the store, and stays silent where there is none."""
+
+    def complete(context: Context, incomplete: str) -> list[str]:
+        from storage.store import Store
+
+        with suppress(ValueError, OSError):
+            entries = Store(context.params.get("store")).catalog.all
+            return sorted(
+                {one.name for one in entries if one.event == event and one.name.startswith(incomplete)}
+            )
+        return []
+
+    return complete
+
+
+def _models(incomplete: str) -> list[str]:
+    from flows.problems import KINDS, models_of
+
+    return sorted({name for kind in KINDS for name in models_of(kind) if name.startswith(incomplete)})
+
 
 Store = Annotated[
     str | None,
@@ -19,13 +44,25 @@ Device = Annotated[str, Option("--device", metavar="DEVICE", help="auto, cpu, cu
 Cluster = Annotated[
     str | None, Option("--cluster", metavar="ADDRESS", help="A Dask scheduler, as in tcp://head:8786.")
 ]
-Model = Annotated[str | None, Option("--model", metavar="MODEL", help="See `vigil list models`.")]
+Model = Annotated[
+    str | None, Option("--model", metavar="MODEL", help="See `vigil list models`.", autocompletion=_models)
+]
 Settings = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="A setting. Repeat it.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="On a CPU, the same seed gives the same result.")]
 Config = Annotated[str, Option("--config", metavar="FILE", help="The project.")]
-Job = Annotated[str, Argument(metavar="JOB[@N]", help="A job's champion, or its version N.")]
+Job = Annotated[
+    str,
+    Argument(
+        metavar="JOB[@N]", help="A job's champion, or its version N.", autocompletion=_stored("version")
+    ),
+]
 Dataset = Annotated[
-    str, Argument(metavar="DATASET[@N]", help="A dataset's latest version, or its version N.")
+    str,
+    Argument(
+        metavar="DATASET[@N]",
+        help="A dataset's latest version, or its version N.",
+        autocompletion=_stored("dataset"),
+    ),
 ]
 
 

@@ -51,7 +51,8 @@ def rows(out: str | None) -> Callable[[Any], None]:
         from storage.writers import as_csv, as_records
 
         if out:
-            print(f"Wrote {len(frame):,} {'row' if len(frame) == 1 else 'rows'} to {out}")
+            count = frame if isinstance(frame, int) else len(frame)
+            print(f"Wrote {count:,} {'row' if count == 1 else 'rows'} to {out}")
         elif not sys.stdout.isatty():
             sys.stdout.write(as_csv(frame))
         else:
@@ -132,6 +133,8 @@ def night(result: Result) -> None:
         for name, measure in (job.get("drift") or {"measures": {}})["measures"].items():
             if measure["drifted"]:
                 print(f"Drift in {name}: {measure['says']}")
+    if result["report"]:
+        print(f"\nAll reports: {result['report']}")
     if result["failed"]:
         print("\nThe night partly failed:", *result["failed"], sep="\n  ")
 

@@ -32,7 +32,7 @@ def run(step: str, *arguments: Any, as_json: bool, printer: Callable[[Any], None
         raise fail(describe(error), BAD_INPUT if isinstance(error, InputError) else FAILED, as_json) from None
     (print_json if as_json else printer)(result)
     if isinstance(result, dict) and result.get("failed"):
-        raise Exit(FAILED)
+        raise Exit(BAD_INPUT if result.get("bad_input") else FAILED)
 
 
 def pairs(typed: list[str] | None, as_json: bool, flag: str = "--set") -> dict[str, str]:

@@ -1,7 +1,7 @@
 """What the steps ask of every kind of problem."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import date
@@ -12,8 +12,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from flows.problems.portable import Portable
 from flows.problems.task import Outcome, Task
-from storage.blobs import Arrays
+from storage.blobs import Arrays, Holder
 from storage.errors import InputError
 from storage.readers.options import ReadOptions
 from storage.readers.sources import Reading
@@ -160,6 +161,12 @@ class Problem(ABC):
         """What to predict for, from sources or a frame. It can be used for as long as `scratch` lasts."""
         raise NotImplementedError(_ONLY_PREDICTORS)
 
+    def input_stretches(
+        self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
+    ) -> Iterable[Inputs]:
+        """`read_inputs` in parts, where holding it whole would take much memory."""
+        return [self.read_inputs(given, options, scratch)]
+
     def typed_inputs(self, texts: Sequence[str]) -> Inputs:
         raise InputError(
             f"--text is for jobs that read text, not {self.kind}. Give files, folders or archives."
@@ -170,7 +177,7 @@ class Problem(ABC):
         raise NotImplementedError(_ONLY_PREDICTORS)
 
     def predict(
-        self, store: Store, version: ModelVersion, inputs: Inputs, extras: Extras
+        self, store: Holder, version: ModelVersion, inputs: Inputs, extras: Extras
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
         """Rows that are indexed by their inputs' places, and explanations of the first few if asked for."""
         raise NotImplementedError(_ONLY_PREDICTORS)
@@ -196,6 +203,23 @@ class Problem(ABC):
     ) -> tuple[pd.DataFrame, list[str]]:
         """The forecasts, which it also stores, and notes on them."""
         raise NotImplementedError("Only a problem whose use is `forecast` has this.")
+
+    def forecast_from(
+        self,
+        store: Holder,
+        version: ModelVersion,
+        bars: pd.DataFrame,
+        *,
+        as_of: date | None,
+        horizon: int | None,
+        levels: Sequence[float] | None,
+    ) -> tuple[pd.DataFrame, list[str]]:
+        """Likewise from prices that are in no dataset. Nothing is stored."""
+        raise NotImplementedError("Only a problem whose use is `forecast` has this.")
+
+    def portable(self, store: Holder, version: ModelVersion) -> Portable | None:
+        """The version as a graph of tensors, if its model has one that ONNX can hold."""
+        return None
 
     def check_use(self, version: ModelVersion, command: str) -> None:
         if command != self.use:

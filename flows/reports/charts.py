@@ -68,6 +68,18 @@ def learning_curve(axes: Axes, curve: Rows) -> None:
 
 
 @chart(4.6, 2.9)
+def over_time(axes: Axes, versions: Rows, metric: str, baseline: str | None) -> None:
+    numbers, promoted = (np.array([line[key] for line in versions]) for key in ("number", "promoted"))
+    own, rival = (np.array([line[key] for line in versions], float) for key in ("score", "baseline"))
+    axes.plot(numbers, rival, ".-", color=GREY, label=baseline)
+    axes.plot(numbers, own, ".-", color=BLUE, label="the job")
+    axes.plot(numbers[promoted], own[promoted], "o", color=ORANGE, ms=4, label="promoted")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.set(xlabel=f"version, from {versions[0]['time'][:10]} to {versions[-1]['time'][:10]}", ylabel=metric)
+    axes.legend()
+
+
+@chart(4.6, 2.9)
 def reliability(axes: Axes, said: Sequence[float], found: Sequence[float], across: str, up: str) -> None:
     axes.plot([0, 1], [0, 1], color=GREY, ls=":", label="ideal")
     axes.plot(said, found, "o-", color=BLUE, ms=4, label="model", clip_on=False)

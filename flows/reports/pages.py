@@ -1,21 +1,27 @@
 """Writing a page and its JSON twin."""
 
+import base64
+import hashlib
 import json
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
 
 from flows.reports import charts, figures
 from storage.files import write_changed
 from storage.plain import plain
 
 
-def write_page(template: str, content: dict[str, Any], path: Path) -> dict[str, str]:
-    """The same content gives the same bytes, and leaves the files untouched."""
+def write_page(template: str, content: dict[str, Any], path: Path, **links: str) -> dict[str, str]:
+    """The same content gives the same bytes, and leaves the files untouched.
+
+    A page of the site has `links`: the way `home`, and perhaps the job whose `card` lies beside it.
+    """
     content, twin = plain(content), path.with_suffix(".json")
-    write_changed(path, _templates().get_template(f"{template}.html").render(content).encode())
+    write_changed(path, _templates().get_template(f"{template}.html").render(content | links).encode())
     write_changed(twin, json.dumps(content, indent=1).encode())
     return {"report": str(path), "report_json": str(twin)}
 
@@ -29,7 +35,10 @@ def _templates() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals["charts"] = charts
+    script = Path(__file__).with_name("templates").joinpath("tables.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()  # no other script may run
+    environment.globals |= {"charts": charts, "headlines": figures.HEADLINES, "home": None, "card": None}
+    environment.globals["script"] = {"text": Markup(script), "digest": digest}
     for name in ("figure", "percent", "interval", "chance"):
         environment.filters[name] = getattr(figures, name)
     return environment

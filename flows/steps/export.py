@@ -1,12 +1,19 @@
 """Taking things out of a store."""
 
+import json
+import os
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
+from flows.problems import problem_of
+from flows.problems.portable import to_onnx
 from flows.steps.arguments import File
 from storage.box_writers import write_boxes
 from storage.errors import InputError
+from storage.exported import write_exported
+from storage.files import write_whole
 from storage.rows import Rows
 from storage.store import Location, Store
 from storage.writers import WRITERS, write_rows
@@ -33,3 +40,30 @@ def export_dataset(
     else:
         write_boxes(rows, home.blobs.read, format, Path(out))
     return rows
+
+
+def export_model(job: str, *, out: File, store: Location = None) -> dict[str, Any]:
+    """Write `JOB` or `JOB@N` to `out`: a .onnx file, with a .json description beside it, or else a folder.
+
+    ONNX is for image classifiers, `compact-detector` and `lsta-gan`. `load` opens a folder, of any model.
+    """
+    home, path = Store(store), Path(out).expanduser().resolve()
+    version = home.version(job)
+    facts = {"job": version.name, "version": version.number, "model": version.model, "kind": version.kind}
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"Cannot write {path}. Its folder must exist, and be writable.")
+    if path.suffix.lower() != ".onnx":
+        write_exported(version, home.blobs, path)
+        return {**facts, "format": "folder", "path": str(path)}
+    if not (portable := problem_of(version.kind).portable(home, version)):
+        raise InputError(f"{version} has no ONNX form. Give --out a folder, such as {path.with_suffix('')}")
+    content, description = to_onnx(portable, facts)
+    write_whole(path, content)
+    write_whole(twin := Path(f"{path}.json"), json.dumps(description, indent=1).encode())
+    return {
+        **facts,
+        "format": "onnx",
+        "path": str(path),
+        "description": str(twin),
+        "difference": description["difference"],
+    }

@@ -31,7 +31,7 @@ def list_jobs(*, store: Location = None) -> list[dict[str, Any]]:
             "champion": champion.number,
             "versions": len(home.catalog.entries("version", champion.name)),
             "time": plain(champion.time),
-            **_scores(champion.kind, scores[champion.run]),
+            **describe_scores(champion.kind, scores[champion.run]),
         }
         for champion in champions
     ]
@@ -92,7 +92,7 @@ def describe_version(store: Store, version: ModelVersion) -> dict[str, Any]:
             "version": version.number,
             **{name: getattr(version, name) for name in own.split()},
             "champion": champion.number == version.number,
-            **_scores(version.kind, store.scores([version])[version.run]),
+            **describe_scores(version.kind, store.scores([version])[version.run]),
             "verdict": _verdict(verdict),
             "warm_start": version.details["warm_start"],
             "extension": version.details.get("extension"),
@@ -110,7 +110,7 @@ def _verdict(verdict: Verdict) -> dict[str, Any]:
     return {name: value for name, value in vars(verdict).items() if name not in shared}
 
 
-def _scores(kind: str, scores: Sequence[Score]) -> dict[str, Any]:
+def describe_scores(kind: str, scores: Sequence[Score]) -> dict[str, Any]:
     """The model's scores on both splits, and its parts' and baselines' on the test rows if there are any."""
     own = {score.split: score.values for score in scores if score.role == "model"}
     split = next((name for name in ("test", "valid") if name in own), None)

@@ -4,24 +4,30 @@ from typing import Any
 
 from flows.problems import problem_of
 from flows.reports.pages import write_page
-from flows.steps.look import describe_version, job_history, list_jobs
+from flows.steps.look import describe_version, job_history
+from flows.steps.site import write_site
 from flows.steps.upkeep import drift
 from storage.errors import InputError
+from storage.records import ModelVersion
 from storage.rows import Rows
 from storage.store import Location, Store
 
 
 def report(job: str | None = None, *, store: Location = None) -> dict[str, Any]:
-    """Write the report of `JOB` or `JOB@N`. With no job, write every champion's, and an index."""
+    """Write the report of `JOB` or `JOB@N`. With no job, write every champion's, and the site round them."""
     home = Store(store)
-    if job is None:
-        jobs = list_jobs(store=home.root)
-        if not jobs:
-            raise InputError(f"{home.root} has no jobs to report on. Run `vigil train` first.")
-        for line in jobs:
-            report(line["name"], store=home.root)
-        return write_page("index", {"jobs": jobs}, home.reports / "index.html")
-    version = home.version(job)
+    if job is not None:
+        written = write_report(home, version := home.version(job))
+        write_site(home, version.name)
+        return written
+    if not home.catalog.all:
+        raise InputError(f"{home.root} has nothing to report on. Run `vigil nightly` or `vigil train` first.")
+    for champion in home.champions():
+        write_report(home, champion)
+    return write_site(home)
+
+
+def write_report(home: Store, version: ModelVersion) -> dict[str, str]:
     content = {
         **problem_of(version.kind).report(home, version),
         **describe_version(home, version),
@@ -29,4 +35,5 @@ def report(job: str | None = None, *, store: Location = None) -> dict[str, Any]:
         "drift": version.details["drift"],
         "drift_since": drift(home, version, Rows.of(home.root, home.dataset(version.dataset))),
     }
-    return write_page(version.kind, content, home.reports / version.name / f"{version.number}.html")
+    path = home.reports / version.name / f"{version.number}.html"
+    return write_page(version.kind, content, path, home="..", card=version.name)

@@ -2,27 +2,30 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from flows.problems import problem_of
-from flows.problems.base import Extras
+from flows.problems.base import Extras, Inputs
 from flows.steps.arguments import Day, File, optional_day, parse_levels, read_options
+from flows.steps.loaded import Loaded, opened, with_data
 from storage.errors import InputError
+from storage.readers.sources import read_frame, read_sources
 from storage.records import ModelVersion
 from storage.rows import Rows
 from storage.schemas import ANSWERS
 from storage.store import Location, Store
-from storage.writers import check_out, write_rows
+from storage.writers import check_out, write_rows, write_stretches
 
 log = logging.getLogger("vigil")
 
 
 def predict(
-    job: str,
+    job: File | Loaded,
     *inputs: File | pd.DataFrame,
     text: str | Sequence[str] | None = None,
     probabilities: bool = False,
@@ -38,6 +41,8 @@ def predict(
 ) -> pd.DataFrame:
     """A row for each input, in order: its own columns, then `prediction` and `confidence`.
 
+    `job` is whatever `load` takes or gives.
+
     `probabilities` adds `p_CLASS` for every class. `explain` writes a page that marks the words or
     places that spoke for each decision, and adds the words. `unlabelled` takes as inputs the rows
     of the job's dataset that have no label.
@@ -48,20 +53,44 @@ def predict(
     A translator or captioner writes its text as the `prediction`. A language model continues each
     input by `length` words, which are the likeliest at a `temperature` of 0 and freely drawn at 1.
     """
-    home, given = Store(store), read_options(options)
-    version = home.version(job)
+    check_out(out)
+    extras: dict[str, Any] = {
+        "probabilities": probabilities,
+        "explain": explain,
+        "threshold": threshold,
+        "draw": draw,
+        "length": length,
+        "temperature": temperature,
+    }
+    rows = pd.concat(
+        _predicted(job, *inputs, text=text, unlabelled=unlabelled, store=store, **extras, **options)
+    )
+    write_rows(rows, out)
+    return rows
+
+
+def predict_into(job: str, *inputs: File, out: File, **asked: Any) -> int:
+    """`predict`, without ever holding all the rows. Returns how many were written."""
+    return write_stretches(_predicted(job, *inputs, **asked), out)
+
+
+def _predicted(
+    job: File | Loaded,
+    *inputs: File | pd.DataFrame,
+    text: str | Sequence[str] | None,
+    unlabelled: bool,
+    draw: File | None,
+    store: Location,
+    **options: Any,
+) -> Iterator[pd.DataFrame]:
+    flags = {name: options.pop(name) for name in vars(Extras()) if name in options}
+    extras, given = (
+        Extras(**flags, draw=None if draw is None else Path(draw).expanduser()),
+        read_options(options),
+    )
+    home, version = opened(job, store)
     problem = problem_of(version.kind)
     problem.check_use(version, "predict")
-    check_out(out)
-    folder = None if draw is None else Path(draw).expanduser()
-    extras = Extras(
-        probabilities=probabilities,
-        explain=explain,
-        threshold=threshold,
-        draw=folder,
-        length=length,
-        temperature=temperature,
-    )
     for name, value in vars(extras).items():
         if name not in problem.extras and value != getattr(Extras, name):
             raise InputError(f"{version.name} is a {version.kind} job, which has no --{name}. Leave it out.")
@@ -69,27 +98,30 @@ def predict(
         raise InputError("Give one of these: files to predict for, --text, or --unlabelled.")
     with ExitStack() as scratch:
         if text is not None:
-            asked = problem.typed_inputs([text] if isinstance(text, str) else text)
+            stretches: Iterable[Inputs] = [problem.typed_inputs([text] if isinstance(text, str) else text)]
         elif unlabelled:
-            asked = problem.held_inputs(home, _unlabelled(home, version))
+            held = with_data(home, "files to predict for")
+            stretches = [problem.held_inputs(held, _unlabelled(held, version))]
         else:
-            asked = problem.read_inputs(_sources(inputs), given, scratch)
-        decided, explained = problem.predict(home, version, asked, extras)
-    rows = beside(asked.rows, decided)
-    write_rows(rows, out)
-    if explained:
+            stretches = problem.input_stretches(_sources(inputs), given, scratch)
+        done, shown = 0, list[dict[str, Any]]()
+        for asked in stretches:
+            decided, explained = problem.predict(home, version, asked, extras)
+            rows = beside(asked.rows, decided)
+            yield rows.set_axis(rows.index + done) if done else rows
+            done, shown = done + len(asked.rows), shown or explained
+    if shown:
         from flows.reports.pages import write_page
 
         content = {
             "job": version.name,
             "version": version.number,
             "kind": version.kind,
-            "rows": len(asked.rows),
-            "explanations": explained,
+            "rows": done,
+            "explanations": shown,
         }
         page = write_page("explained", content, home.reports / version.name / "explained.html")
         log.info("The decisions are explained in %s", page["report"])
-    return rows
 
 
 def beside(inputs: pd.DataFrame, decided: pd.DataFrame) -> pd.DataFrame:
@@ -122,27 +154,37 @@ def _free(name: str, taken: Sequence[str]) -> str:
 
 
 def forecast(
-    job: str,
-    *,
+    job: File | Loaded,
+    *prices: File | pd.DataFrame,
     as_of: Day | None = None,
     horizon: int | None = None,
     quantiles: str | Sequence[float] | None = None,
     out: File | None = None,
     store: Location = None,
+    **options: str | None,
 ) -> pd.DataFrame:
-    """Quantiles of each ticker's price on each trading day up to `horizon`. They are stored as well.
+    """Quantiles of each ticker's price on each trading day up to `horizon`.
 
-    The frame's `attrs["notes"]` names the tickers that got no forecast, and why.
+    They are made from the job's dataset, and stored; or from other `prices`, read with `options`, and not
+    stored. The frame's `attrs["notes"]` names the tickers that got no forecast, and why.
     """
-    home = Store(store)
-    version = home.version(job)
+    home, version = opened(job, store)
     problem = problem_of(version.kind)
     problem.check_use(version, "forecast")
     check_out(out)
-    levels = None if quantiles is None else parse_levels(quantiles)
-    rows, notes = problem.forecast(
-        home, version, as_of=optional_day(as_of, "--as-of"), horizon=horizon, levels=levels
-    )
+    levels, day = None if quantiles is None else parse_levels(quantiles), optional_day(as_of, "--as-of")
+    asked: dict[str, Any] = {"as_of": day, "horizon": horizon, "levels": levels}
+    if prices:
+        given, reading = _sources(prices), read_options(options | {"kind": version.kind})
+        read = read_frame(given, reading) if isinstance(given, pd.DataFrame) else read_sources(given, reading)
+        for note in read.notes + read.failed:
+            log.warning(note)
+        rows, notes = problem.forecast_from(home, version, read.rows, **asked)
+    else:
+        read_options(options)
+        held = with_data(home, "prices to forecast from")
+        held.catalog.refresh()
+        rows, notes = problem.forecast(held, version, **asked)
     write_rows(rows, out)
     rows.attrs["notes"] = notes
     return rows

@@ -21,6 +21,7 @@ class FitConfig:
     optimizer: Optimizer = "adamw"
     schedule: Literal["one-cycle", "constant", "plateau"] = "one-cycle"
     patience: int = 6  # epochs without a better validation loss before stopping
+    numbers: Numbers = "auto"
 
     def __post_init__(self) -> None:
         for name in ("epochs", "batch_size", "patience"):

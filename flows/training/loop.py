@@ -19,6 +19,8 @@ from lightning.pytorch.utilities.exceptions import SIGTERMException
 from torch import Tensor, nn
 
 from flows.training.config import FitConfig, OutOfTime
+from flows.training.device import fast_numbers
+from flows.training.feeding import ahead
 from flows.training.muon import Muon
 from flows.training.progress import progress
 from flows.training.state import Checkpoint, State
@@ -52,9 +54,8 @@ class Lesson:
     check_every: int = 1  # epochs between validations, counted back from the last
     spell: int | None = None  # epochs after which the fit pauses, to go on from its checkpoint
     lengths: np.ndarray | None = None  # by row; a batch then holds like ones, and so little padding
-    stream: bool = (
-        False  # the rows are steps in time: they keep their order, and `batch_size` is always heeded
-    )
+    stream: bool = False  # the rows are steps in time: they keep their order, and `batch_size` holds
+    mixed: bool = False  # on a GPU, the whole of `loss` may run in mixed precision
     clip: float = 1.0  # the greatest norm of a gradient
     decay: Callable[[int], float] = lambda _: 1  # of a constant rate, its share in an epoch, counted from 1
 
@@ -87,7 +88,7 @@ def fit(
         log.info("%s: resuming after epoch %d", title, len(state.curve))
         network.load_state_dict(state.weights)
     size = lesson.batch_size if lesson.stream else config.batch_size or lesson.batch_size
-    batches = _Batches(lesson, size, seed, len(state.curve))
+    batches = _Batches(lesson, size, seed, len(state.curve), early=device.type == "cuda")
     left = min(epochs - batches.done, lesson.spell or epochs)
     with progress(title, left * len(batches)) as advance:
         module = _Fit(
@@ -126,10 +127,13 @@ def _run(module: "_Fit", batches: "_Batches", epochs: int, device: torch.device)
 
 
 class _Batches:
-    """Shuffled batches. Each epoch's order and noise depend on the seed and its number alone."""
+    """Shuffled batches. Each epoch's order and noise depend on the seed and its number alone.
 
-    def __init__(self, lesson: Lesson, size: int, seed: int, done: int) -> None:
-        self.lesson, self.size, self.seed = lesson, size, seed
+    For a GPU they are made `early`. On a CPU that would gain nothing, and two threads would share the noise.
+    """
+
+    def __init__(self, lesson: Lesson, size: int, seed: int, done: int, early: bool) -> None:
+        self.lesson, self.size, self.seed, self.early = lesson, size, seed, early
         self.done = self.epoch = done  # epochs that an earlier run finished
 
     def __len__(self) -> int:
@@ -150,8 +154,9 @@ class _Batches:
         if lengths is not None:
             rows = rows[np.lexsort([lengths[rows], np.arange(len(rows)) // (POOL * self.size)])]
         batches = np.array_split(rows, len(self))
-        for at in range(len(self)) if lengths is None else random.permutation(len(self)):
-            yield self.lesson.collate(batches[at])
+        order = range(len(self)) if lengths is None else random.permutation(len(self))
+        made = (self.lesson.collate(batches[at]) for at in order)
+        yield from ahead(made) if self.early else made
 
 
 class _Job(NamedTuple):
@@ -209,7 +214,9 @@ class _Fit(LightningModule):
             if self.lesson.trial is not None:
                 raise OutOfTime
             self.trainer.should_stop = True
-        loss = self.lesson.loss(batch)
+        mixed = self.lesson.mixed and self.device.type == "cuda" and self.job.config.numbers == "auto"
+        with fast_numbers(self.device, mixed):
+            loss = self.lesson.loss(batch)
         self.losses.append(loss.detach())
         self.job.advance()
         return loss

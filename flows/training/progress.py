@@ -2,13 +2,17 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 from functools import partial
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+QUIET = 30  # seconds between lines of progress
+_BARS: list[Progress] = []
 console = Console(stderr=True)  # shared with the log, so that its lines print above a bar
 
 
@@ -32,14 +36,33 @@ def show_log() -> None:
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Callable[..., None]]:
     """Yields a function that advances the bar, by one step unless told otherwise."""
+    if _BARS:  # it is a part of work that has a bar already
+        yield lambda steps=1: None
+        return
+    if not console.is_terminal or threading.current_thread() is not threading.main_thread():
+        yield _Lines(title, total).advance
+        return
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn()
-    hidden = not console.is_terminal or threading.current_thread() is not threading.main_thread()
     with Progress(
-        *columns,
-        TimeRemainingColumn(),
-        console=console,
-        transient=True,
-        disable=hidden,
-        redirect_stdout=False,
+        *columns, TimeRemainingColumn(), console=console, transient=True, redirect_stdout=False
     ) as bar:
-        yield partial(bar.advance, bar.add_task(title, total=total))
+        _BARS.append(bar)
+        try:
+            yield partial(bar.advance, bar.add_task(title, total=total))
+        finally:
+            _BARS.pop()
+
+
+class _Lines:
+    """Where no bar can be drawn, a line in the log now and then."""
+
+    def __init__(self, title: str, total: int) -> None:
+        self.title, self.total, self.done = title, total, 0
+        self.begun = self.said = time.monotonic()
+
+    def advance(self, steps: int = 1) -> None:
+        self.done, now = self.done + steps, time.monotonic()
+        if now - self.said >= QUIET and 0 < self.done < self.total:
+            self.said, share = now, self.done / self.total
+            left = timedelta(seconds=round((now - self.begun) * (1 / share - 1)))
+            logging.getLogger("vigil").info("%s: %d%%, about %s left", self.title, 100 * share, left)

@@ -87,6 +87,8 @@ class AMLSTM(RecurrentStack):
     Departure: `proj_size`, which the book lacks, projects each h' to that width as torch does.
     """
 
+    kernels = "sequence.cells.gpu.amlstm"
+
     def __init__(
         self,
         input_size: int,
@@ -115,7 +117,7 @@ class AMLSTM(RecurrentStack):
     def step(self, projected: Tensor, state: State, weights: Weights) -> State:
         return _step(projected, state, weights)
 
-    def passes(self, x: Tensor) -> Passes | None:
+    def passes(self) -> Passes | None:
         return None if self.proj_size else amlstm_scan.PASSES
 
     def with_one_bias(self, weights: Weights) -> Weights:

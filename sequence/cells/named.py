@@ -49,7 +49,7 @@ class Reader(nn.Module):
         )
 
     def forward(self, x: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-        rows, ends = torch.arange(len(x), device=x.device), mask.sum(1) - 1
+        rows, ends = torch.arange(x.shape[0], device=x.device), mask.sum(1) - 1
         turned = rows[:, None], (ends[:, None] - torch.arange(x.shape[1], device=x.device)) % x.shape[1]
         for first in range(0, len(self.passes), self.directions):
             x = self.dropout(x) if first else x

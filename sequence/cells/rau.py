@@ -75,6 +75,8 @@ class RAU(RecurrentStack):
     `batch_first`, unbatched and packed input behave as in `nn.GRU`.
     """
 
+    kernels = "sequence.cells.gpu.rau"
+
     def __init__(
         self,
         input_size: int,
@@ -105,7 +107,7 @@ class RAU(RecurrentStack):
     def step(self, projected: Tensor, state: State, weights: Weights) -> State:
         return _step(projected, state, weights)
 
-    def passes(self, x: Tensor) -> Passes:
+    def passes(self) -> Passes:
         return rau_scan.PASSES
 
     def with_one_bias(self, weights: Weights) -> Weights:

@@ -101,7 +101,7 @@ class _Scan(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, plan: _Plan, x: Tensor, *others: Tensor) -> tuple[Tensor, ...]:
         (state, weights), sizes = plan.split(others), plan.sizes
-        products = F.linear(x, weights["weight_ih"], weights.get("bias_ih"))
+        products = F.linear(x, weights["weight_ih"], weights.get("bias_ih")).contiguous()
         given = torch.promote_types(products.dtype, state[0].dtype)
         exact = torch.promote_types(given, torch.float32)
         tracks = tuple(x.new_empty(sizes[0] + len(x), part.shape[1], dtype=exact) for part in state)
@@ -136,7 +136,7 @@ class _Scan(torch.autograd.Function):
 
 
 def _cast(weights: Weights, dtype: torch.dtype) -> Weights:
-    return {name: one.to(dtype) for name, one in weights.items()}
+    return {name: one.to(dtype).contiguous() for name, one in weights.items()}
 
 
 def _derivable(outputs: list[Tensor], inputs: list[Tensor], d_outputs: list[Tensor]) -> list[Tensor | None]:

@@ -1,7 +1,9 @@
 """Layers, directions, dropout and packing for any recurrent cell."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Literal
 
 import torch
@@ -13,6 +15,7 @@ from sequence.cells.scan import Passes, State, Weights, can_scan, scan
 
 Shapes = dict[str, tuple[int, ...]]
 LEAST_STEPS = 3  # that repay setting up the fast path's buffers
+FUSED_WIDTH = 128  # up to which a block of the weights fits a multiprocessor's shared memory
 
 
 def check_state(state: Sequence[Tensor], shapes: list[tuple[int, ...]]) -> None:
@@ -39,10 +42,12 @@ class RecurrentStack(nn.Module, ABC):
     Shapes: input (T, B, D), (B, T, D) if `batch_first`, (T, D) or packed; each part of the state
     (layers * directions, B, width), without B for unbatched input.
 
-    `path` is "auto", for the cell's hand-written passes wherever they apply, or "literal", for a plain loop.
+    `path` is "auto", for the cell's hand-written passes wherever they apply; "literal", for a plain loop; or
+    "fused", for a GPU: Triton kernels up to `FUSED_WIDTH` units, and CUDA graphs beyond.
     """
 
-    path: Literal["auto", "literal"] = "auto"
+    path: Literal["auto", "literal", "fused"] = "auto"
+    kernels: str  # the module of its Triton kernels
 
     def __init__(
         self,
@@ -80,8 +85,8 @@ class RecurrentStack(nn.Module, ABC):
         """The next state, given this step's input product."""
 
     @abstractmethod
-    def passes(self, x: Tensor) -> Passes | None:
-        """The hand-written passes that suit this input, if any do."""
+    def passes(self) -> Passes | None:
+        """Its hand-written passes, unless they do not cover its options."""
 
     @abstractmethod
     def with_one_bias(self, weights: Weights) -> Weights:
@@ -167,16 +172,27 @@ class RecurrentStack(nn.Module, ABC):
         return x, tuple(torch.stack(parts) for parts in zip(*finals, strict=True))
 
     def _scan(self, x: Tensor, sizes: list[int], state: State, weights: Weights) -> tuple[Tensor, State]:
-        quick = self.path != "literal" and len(sizes) >= LEAST_STEPS and len(x)
-        if quick and can_scan([x, *state, *weights.values()]) and (passes := self.passes(x)):
+        quick = self.path != "literal" and len(sizes) >= LEAST_STEPS
+        if quick and can_scan([x, *state, *weights.values()]) and len(x) and (passes := self.passes()):
+            if self.path == "fused":
+                passes = self._fused(passes, x)
             return scan(passes, self._literal, x, sizes, state, self.with_one_bias(weights))
         return self._literal(x, sizes, state, weights)
+
+    def _fused(self, passes: Passes, x: Tensor) -> Passes:
+        from sequence.cells.gpu.replay import replayed
+
+        if not (x.is_cuda or os.environ.get("TRITON_INTERPRET")):
+            return passes
+        if self.hidden_size <= FUSED_WIDTH and x.dtype != torch.float64:
+            return import_module(self.kernels).PASSES
+        return replayed(passes)
 
     def _literal(self, x: Tensor, sizes: list[int], state: State, weights: Weights) -> tuple[Tensor, State]:
         outputs = []
         for projected in F.linear(x, weights["weight_ih"], weights.get("bias_ih")).split(sizes):
-            rows = len(projected)
-            if rows == len(state[0]):
+            rows = projected.shape[0]
+            if rows == state[0].shape[0]:
                 state = self.step(projected, state, weights)
                 outputs.append(state[0])
             else:  # sequences that lack this step keep their state

@@ -181,7 +181,8 @@ class LSTAGAN(nn.Module):
 
 
 def _check_shapes(days: Tensor, context: Tensor, sigma: Tensor) -> None:
-    expected = [(len(days), DAYS, DAY_FEATURES), (len(days), CONTEXT_FEATURES), (len(days),)]
+    batch = days.shape[0]
+    expected = [(batch, DAYS, DAY_FEATURES), (batch, CONTEXT_FEATURES), (batch,)]
     found = [tuple(tensor.shape) for tensor in (days, context, sigma)]
     if found != expected:
         raise ValueError(f"Expected days, context and sigma of shapes {expected}, got {found}.")

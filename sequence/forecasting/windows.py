@@ -70,7 +70,8 @@ def make_windows(
 ) -> Windows:
     """A window for every bar from the `MIN_HISTORY`-th to the last, given one ticker's bars in date order.
 
-    With r the log return of `adj_close`, sigma is the root of the exponentially weighted mean of r².
+    With r the log return of `adj_close`, sigma is the root of the exponentially weighted mean of r²,
+    with the weight `DECAY`, and at least `MIN_SIGMA`. Every feature is clipped to ±`LIMIT`.
 
     Each day gives r, the overnight gap and the high-low range, each as asinh(value / sigma), and the
     log of the *previous* day's volume over its 20-day mean. The origin's own volume is never used,

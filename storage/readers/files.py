@@ -50,7 +50,7 @@ def read_file(name: str, path: Path, options: ReadOptions, *, lines: bool = Fals
         else:
             text = read_text(name, path, options)
             if ending in JSON:
-                table = _read_json(name, text)
+                table = read_json(name, text)
             elif is_three_lines(text):
                 table = read_three_lines(name, lines_of(name, text))
             elif ending == ".xml":
@@ -138,7 +138,7 @@ def _read_parquet(name: str, path: Path) -> Table:
         return from_frame(name, pd.read_parquet(file, dtype_backend="numpy_nullable"))
 
 
-def _read_json(name: str, text: str) -> Table:
+def read_json(name: str, text: str) -> Table:
     """JSON Lines, or one array of objects."""
     array = text.lstrip().startswith("[")
     records: dict[int, Any] = {}

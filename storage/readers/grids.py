@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,21 +19,15 @@ from storage.readers.options import ReadOptions
 from storage.readers.table import Table, cell_text, count, from_cells, listing, stack_tickers
 
 HEAD = 50  # the header is sought in this many rows
+TOP = 200_000  # and the separator in this many characters
 Grid = Sequence[Sequence[Any]]
 
 
 def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
-    separator, header, _ = sniff(text, options)
-    padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
-    reader = csv.reader(
-        io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline=""),  # a quarter of a StringIO's memory
-        delimiter=separator,
-        skipinitialspace=padded,
-        quoting=csv.QUOTE_NONE
-        if separator == "\t" and _quotes_are_text(text, len(header))
-        else csv.QUOTE_MINIMAL,
-        strict=True,
-    )
+    lines = io.TextIOWrapper(
+        io.BytesIO(text.encode()), "utf-8", newline=""
+    )  # a quarter of a StringIO's memory
+    separator, reader = _reader(lines, text, options)
     rows: list[tuple[str, ...]] = []
     try:
         rows.extend(map(tuple, islice(reader, LIMITS["rows"] + HEAD + 1)))
@@ -47,6 +41,31 @@ def read_delimited(name: str, text: str, options: ReadOptions) -> Table:
     return table
 
 
+def delimited_stretches(
+    name: str, lines: Iterable[str], top: str, options: ReadOptions, size: int
+) -> Iterator[Table]:
+    """Tables of `size` rows. `top` is the start of `lines`, whose faults are raised as `csv.Error`."""
+    _, reader = _reader(lines, top[: top.rfind("\n") + 1], options)
+    rows = list(islice(reader, HEAD + size))
+    header = rows[start := _find_header(rows, options)]
+    yield _tabulate(name, rows, options, typed=False, start=start)
+    while rows := list(islice(reader, size)):
+        yield _tabulate(name, [header, *rows], options, typed=False, start=0)
+
+
+def _reader(lines: Iterable[str], text: str, options: ReadOptions) -> tuple[str, Iterator[list[str]]]:
+    separator, header, _ = sniff(text, options)
+    padded = len(header) > 1 and all(cell.startswith(" ") for cell in header[1:] if cell)
+    bare = separator == "\t" and _quotes_are_text(text, len(header))
+    return separator, csv.reader(
+        lines,
+        delimiter=separator,
+        skipinitialspace=padded,
+        quoting=csv.QUOTE_NONE if bare else csv.QUOTE_MINIMAL,
+        strict=True,
+    )
+
+
 def sniff(text: str, options: ReadOptions) -> tuple[str, Sequence[str], int]:
     """The separator under which the file's top looks most like a table, its header, and the known names."""
     csv.field_size_limit(2**31 - 1)
@@ -55,7 +74,7 @@ def sniff(text: str, options: ReadOptions) -> tuple[str, Sequence[str], int]:
         raise InputError(f"Cannot separate fields with {given!r}. Give --separator one character, or `tab`.")
 
     def judge(separator: str) -> tuple[tuple[int, float], str, Sequence[str]]:
-        rows = list(islice(csv.reader(io.StringIO(text[:200_000], newline=""), delimiter=separator), HEAD))
+        rows = list(islice(csv.reader(io.StringIO(text[:TOP], newline=""), delimiter=separator), HEAD))
         body = [row for row in rows[_find_header(rows, options) :] if _filled(row)] or [[]]
         regular = sum(len(row) == len(body[0]) for row in body) / len(body)
         regular *= 1 if len(body[0]) > 1 else 0.6  # any character that is absent gives one regular column
@@ -132,10 +151,10 @@ def _find_header(rows: Grid, options: ReadOptions) -> int:
     return (after_title or full or [0])[0]
 
 
-def _tabulate(name: str, rows: Grid, options: ReadOptions, *, typed: bool) -> Table:
+def _tabulate(name: str, rows: Grid, options: ReadOptions, *, typed: bool, start: int | None = None) -> Table:
     if not any(map(_filled, rows)):
         raise InputError(f"{name} is empty. Export or download it again.")
-    start = _find_header(rows, options)
+    start = _find_header(rows, options) if start is None else start
     start, depth = _yfinance_header(rows, start) or (start, 1)
     header = [(cell_text(cell) or "").strip() for cell in rows[start]]
     while not header[-1]:

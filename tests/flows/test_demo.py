@@ -16,8 +16,14 @@ def test_with_no_vectors_at_hand_it_learns_its_own_and_says_so(tmp_path, monkeyp
     monkeypatch.setattr(demo, "PROJECT", quick)
     result = demo.demo(tmp_path / "demo")
     assert result["failed"] == []
-    assert [(job["model"], job["trained"]) for job in result["jobs"]] == [("lsta-gan", True), ("aggnn", True)]
-    assert "No pretrained word vectors were used" in Path(result["report"]).read_text()
+    assert [(job["model"], job["trained"]) for job in result["jobs"]] == [
+        ("lsta-gan", True),
+        ("aggnn", True),
+        ("rau", True),
+    ]
+    assert result["jobs"][2]["metrics"]["test"]["accuracy"] > 0.8
+    assert "which-digit" in Path(result["report"]).read_text()
+    assert "No pretrained word vectors were used" in Path(result["jobs"][1]["report"]).read_text()
 
 
 def test_it_replaces_nobodys_project(tmp_path):

@@ -85,7 +85,7 @@ class CompactDetector(Detector):
             levels.append(merge(torch.cat([halve(levels[-1]), narrowed.pop()], 1)))
         with torch.autocast(images.device.type, enabled=False):  # bfloat16 is too coarse for coordinates
             raw = [head(level.float()) for head, level in zip(self.heads, levels, strict=True)]
-        return torch.cat([one.movedim(1, 3).reshape(len(images), -1, self.classes + 5) for one in raw], 1)
+        return torch.cat([one.movedim(1, 3).reshape(images.shape[0], -1, self.classes + 5) for one in raw], 1)
 
     def loss(self, images: Tensor, boxes: Boxes) -> Tensor:
         return Grid(self.anchors, *images.shape[2:]).loss(self.guess(images), boxes)

@@ -37,10 +37,17 @@ class Grid:
         counts = torch.tensor([0, *map(len, levels[:-1])], device=anchors.device)
         self.firsts = (counts.cumsum(0)[:, None] + torch.arange(ANCHORS, device=anchors.device)).flatten()
 
-    def corners(self, t: Tensor, places: Tensor) -> Tensor:
+    def corners(self, t: Tensor, places: Tensor | slice) -> Tensor:
         prior = self.priors[places]
-        centre, sides = prior[:, :2] + prior[:, 2:3] * t[:, :2], prior[:, 3:] * t[:, 2:4].clamp(-4, 4).exp()
-        return torch.cat([centre - sides / 2, centre + sides / 2], 1)
+        centre, sides = (
+            prior[:, :2] + prior[:, 2:3] * t[..., :2],
+            prior[:, 3:] * t[..., 2:4].clamp(-4, 4).exp(),
+        )
+        return torch.cat([centre - sides / 2, centre + sides / 2], -1)
+
+    def every(self, raw: Tensor) -> tuple[Tensor, Tensor]:
+        """Each anchor's box (B, P, 4) and scores (B, P, classes), before suppression."""
+        return self.corners(raw, slice(None)), _scores(raw)
 
     def assign(self, boxes: Boxes) -> tuple[Tensor, Tensor]:
         """Pairs of an object and an anchor that answers for it, as the places of each.
@@ -83,7 +90,7 @@ class Grid:
 
     def found(self, raw: Tensor) -> list[Found]:
         classes = raw.shape[2] - 5
-        chances = (raw[:, :, 4:5].sigmoid() * raw[:, :, 5:].softmax(2)).flatten(1)
+        chances = _scores(raw).flatten(1)
         results = []
         for t, scores, chosen in zip(raw, *chances.topk(min(CANDIDATES, chances.shape[1])), strict=True):
             chosen = chosen[scores >= LEAST_SCORE]
@@ -93,3 +100,7 @@ class Grid:
             kept = solid[batched_nms(corners[solid], scores[solid], labels[solid], SAME_OBJECT)[:MOST_BOXES]]
             results.append(Found(corners[kept], labels[kept], scores[kept]))
         return results
+
+
+def _scores(raw: Tensor) -> Tensor:
+    return raw[:, :, 4:5].sigmoid() * raw[:, :, 5:].softmax(2)

@@ -1,6 +1,6 @@
 """Aspects as a problem. The rows of one sentence are a family, so they share a split."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 
 import pandas as pd
@@ -23,6 +23,11 @@ class AspectProblem(TextProblem):
     ) -> Inputs:
         own, rows = read_aspect_inputs(given, options)
         return Inputs(own, marked(rows).tolist())
+
+    def input_stretches(
+        self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
+    ) -> Iterable[Inputs]:
+        return [self.read_inputs(given, options, scratch)]
 
     def typed_inputs(self, texts: Sequence[str]) -> Inputs:
         rows = pd.DataFrame(map(from_typed, super().typed_inputs(texts).values))

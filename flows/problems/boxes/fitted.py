@@ -13,13 +13,16 @@ from torch import Tensor
 from flows.problems.boxes.detections import Detection, to_prediction
 from flows.problems.boxes.scoring import decided
 from flows.problems.images.pictures import Picture, Shape, in_batches
+from flows.problems.portable import IMAGE_STEPS, Portable, noise
 from flows.problems.settings import Model
 from flows.training.progress import progress
 from flows.training.weights import from_arrays, to_arrays
 from storage.blobs import Arrays, pack, unpack
 from storage.boxes import Box
 from storage.readers.images.pixels import BrokenImage
-from vision.detection.detector import Detector
+from vision.detection.compact import CompactDetector
+from vision.detection.dense import CANDIDATES, Grid
+from vision.detection.detector import MOST_BOXES, SAME_OBJECT, Detector
 
 
 @dataclass
@@ -79,6 +82,26 @@ class Fitted:
                         found[at] = [one for one in own if one.confidence >= least]
                 advance()
         return found
+
+    def portable(self) -> Portable | None:
+        if not isinstance(network := self.network, CompactDetector):
+            return None
+        grid = Grid(network.anchors.cpu(), *self.shape)
+        after = [
+            "Each anchor has a score for each of `classes`, and a box in the input's pixels: left, top, "
+            "right, bottom.",
+            f"Keep the {CANDIDATES} highest scores that reach `threshold`, and clip their boxes.",
+            f"Within each class, suppress a box whose IoU with a surer one is over {SAME_OBJECT}.",
+            f"Keep the first {MOST_BOXES}, and scale them to the original image's width and height.",
+        ]
+        facts = {"classes": self.classes, "threshold": self.threshold}
+        return Portable(
+            network=network,
+            serve=lambda pixels: grid.every(network.guess(self.images(pixels))),
+            inputs=noise(self.shape),
+            outputs=["boxes", "scores"],
+            description={"preprocessing": IMAGE_STEPS, "postprocessing": after, **facts},
+        )
 
     def save(self) -> Arrays:
         plan = {"classes": self.classes, "shape": self.shape, "threshold": self.threshold}

@@ -18,7 +18,6 @@ class DetectorSettings(MixFormConfig, BoxAugmentation, FitConfig):
     mixform: float = 0  # images that mixForm makes for each training image
     threshold: float | None = None  # the least confidence of a box; by default, the best on validation rows
     refit: bool = False  # serve a fit that also learned from the validation rows
-    numbers: Literal["auto", "float32"] = "auto"  # auto trains in bfloat16 where the processor has it
     patience: int = 1000  # a detector gains most as its rate falls, at the end
     weight_decay: float = 0.05
 

@@ -14,7 +14,9 @@ from flows.problems.classifier.drift import label_drift
 from flows.problems.images.pictured import ILLUSTRATED, PicturedProblem, name_broken
 from flows.problems.images.pictures import stored_pictures
 from flows.problems.labelled.stored import FitName
+from flows.problems.portable import Portable
 from flows.problems.task import Outcome, Task
+from storage.blobs import Holder
 from storage.boxes import Box
 from storage.errors import InputError
 from storage.readers.boxes.columns import classes_in
@@ -60,7 +62,7 @@ class BoxProblem(PicturedProblem):
 
         return report(store, version)
 
-    def load(self, store: Store, version: ModelVersion, fit: FitName = "served") -> "Fitted":
+    def load(self, store: Holder, version: ModelVersion, fit: FitName = "served") -> "Fitted":
         from flows.problems.boxes.fitted import Fitted
         from flows.training.device import pick_device
 
@@ -75,14 +77,14 @@ class BoxProblem(PicturedProblem):
         return scoring.decided(rows, [to_prediction(own or []) for own in found], fitted.threshold)
 
     def predict(
-        self, store: Store, version: ModelVersion, inputs: Inputs, extras: Extras
+        self, store: Holder, version: ModelVersion, inputs: Inputs, extras: Extras
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
         """An image with no box gets one row. Its `error` tells a broken image from a clean one."""
         if extras.threshold is not None and not 0 <= extras.threshold <= 1:
             raise InputError(f"Got --threshold {extras.threshold}. Choose from 0 to 1.")
         if extras.draw:
             drawing.check_folder(extras.draw)
-        fitted, pictures = self.load(store, version), inputs.values
+        fitted, pictures = self.served(store, version), inputs.values
         found = fitted.find(pictures, fitted.threshold if extras.threshold is None else extras.threshold)
         name_broken(pictures, np.array([own is not None for own in found]))
         lines = [{"place": at, **line} for at, own in enumerate(found) for line in map(_line, own or [])]
@@ -115,6 +117,9 @@ class BoxProblem(PicturedProblem):
         return super().keep_predictions(
             store, version, inputs, cells.to_frame("prediction").assign(confidence=np.nan)
         )
+
+    def portable(self, store: Holder, version: ModelVersion) -> Portable | None:
+        return self.load(store, version).portable()
 
     def drift(self, old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
         found = label_drift(classes_in(old["boxes"]), classes_in(new["boxes"]))

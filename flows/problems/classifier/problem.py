@@ -15,6 +15,7 @@ from flows.problems.classifier.examples import checked_examples
 from flows.problems.labelled.problem import LabelledProblem
 from flows.problems.labelled.stored import FitName
 from flows.problems.task import Task
+from storage.blobs import Holder
 from storage.records import ModelVersion
 from storage.store import Store
 
@@ -32,7 +33,7 @@ class ClassifierProblem(LabelledProblem):
     scoring = classification
 
     @abstractmethod
-    def load(self, store: Store, version: ModelVersion, fit: FitName = "served") -> Classifier: ...
+    def load(self, store: Holder, version: ModelVersion, fit: FitName = "served") -> Classifier: ...
 
     def decisions(
         self, store: Store, version: ModelVersion, fit: FitName, rows: pd.DataFrame

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from flows.problems.images.networks import blank
 from flows.problems.images.pictures import Picture, Shape, in_batches
+from flows.problems.portable import IMAGE_STEPS, Portable, noise
 from flows.problems.settings import Model
 from flows.training.progress import progress
 from flows.training.weights import from_arrays, to_arrays
@@ -47,10 +48,13 @@ class Fitted:
         """(len(places), D), on the CPU. A network that learned from mirror images averages over both."""
         found = [torch.empty(0, self.network.head.in_features)]
         for batch in in_batches(np.arange(len(pixels)) if places is None else places, self.shape):
-            images = self.images(torch.from_numpy(np.asarray(pixels[batch])))
-            views = [images, images.flip(3)] if mirrored and self._mirrors else [images]
-            found.append(torch.stack([self.network.features(view).float() for view in views]).mean(0).cpu())
+            found.append(self._features(torch.from_numpy(np.asarray(pixels[batch])), mirrored).cpu())
         return torch.cat(found)
+
+    def _features(self, pixels: Tensor, mirrored: bool) -> Tensor:
+        images = self.images(pixels)
+        views = [images, images.flip(3)] if mirrored and self._mirrors else [images]
+        return torch.stack([self.network.features(view).float() for view in views]).mean(0)
 
     def features_of(self, pictures: Sequence[Picture]) -> Tensor:
         """Those of a picture that cannot be decoded are NaN."""
@@ -83,6 +87,20 @@ class Fitted:
         if self._mirrors:
             found = (found + self.network.evidence(images.flip(3), chosen).flip(2)) / 2
         return found[0].cpu().numpy()
+
+    def portable(self) -> Portable:
+        def serve(pixels: Tensor) -> tuple[Tensor]:
+            return (self.network.head(self._features(pixels, mirrored=True)).softmax(1),)
+
+        after = ["Each column is the probability of one of `classes`."]
+        description = {"preprocessing": IMAGE_STEPS, "postprocessing": after, "classes": self.classes}
+        return Portable(
+            network=self.network,
+            serve=serve,
+            inputs=noise(self.shape),
+            outputs=["probabilities"],
+            description=description,
+        )
 
     def save(self, role: str) -> dict[str, Arrays]:
         """The body lies apart from the head, so that one which did not change is stored once."""

@@ -17,6 +17,7 @@ from flows.problems.images.fitted import Fitted
 from flows.problems.images.networks import cnn, starting
 from flows.problems.task import Task
 from flows.training.device import fast_numbers, has_bfloat16
+from flows.training.feeding import Rows
 from storage.errors import InputError
 from vision.classifier import class_weights
 from vision.transforms import augment
@@ -53,7 +54,7 @@ def fit_network(task: Task, examples: Examples, pixels: np.ndarray, trial: Fitte
         _inherit(fitted, trial or Fitted.load(task.model, settings, blobs, "trial"))
     for backbone in network.backbones:
         backbone.freeze(settings.freeze if settings.pretrained else 0)
-    targets = torch.from_numpy(examples.targets)
+    held, targets = Rows(pixels, device), torch.from_numpy(examples.targets)
     members = [examples.learn[examples.targets[examples.learn] == at] for at in range(len(examples.classes))]
     shown = quotas(np.array([len(own) for own in members]), settings.class_cap)
     rows = np.concatenate([own[:quota] for own, quota in zip(members, shown, strict=True)])
@@ -79,7 +80,7 @@ def fit_network(task: Task, examples: Examples, pixels: np.ndarray, trial: Fitte
         for at, target in enumerate(examples.targets[places]):
             if shown[target] < len(members[target]):  # the row stands for any of its class
                 places[at] = members[target][int(torch.randint(len(members[target]), ()))]
-        return torch.from_numpy(np.asarray(pixels[places])), targets[places]
+        return held[places], targets[places]
 
     lesson = Lesson(
         rows=rows,

@@ -12,6 +12,7 @@ import pandas as pd
 from flows.cluster import Cluster, Workers
 from flows.problems.images.duplicates import SIDE, look_of, originals
 from flows.problems.images.pictures import Picture, in_partitions, stored_pictures
+from flows.training.progress import progress
 from storage.errors import InputError
 from storage.readers.files import readable
 from storage.readers.images.pixels import BrokenImage, decode
@@ -34,7 +35,11 @@ class Sight(NamedTuple):
 def admit(store: Store, reading: Reading, held: pd.DataFrame | None) -> Reading:
     """Images already held keep their facts, and are decoded again only for new ones to be compared with."""
     paths = list(map(Path, reading.rows["image"]))
-    digests = [_digest(file, path) for file, path in zip(reading.rows["file"], paths, strict=True)]
+    digests = []
+    with progress("Hashing images", len(paths)) as advance:
+        for file, path in zip(reading.rows["file"], paths, strict=True):
+            digests.append(_digest(file, path))
+            advance()
     rows = reading.rows.assign(image=pd.Series(digests, dtype="str"))
     known = (rows.assign(**dict.fromkeys(FACTS))[:0] if held is None else held).drop_duplicates("image")
     new = rows.drop_duplicates("image")

@@ -40,7 +40,6 @@ class NetworkSettings(Augmentation, FitConfig, ImageSettings):
     class_weights: bool = True
     class_cap: float = 2.5  # an epoch draws from a class at most so many times the typical size; 0 for all
     freeze: float = 0.45  # the share of each backbone's layers, from its first, that do not learn
-    numbers: Numbers = "auto"
 
     def __post_init__(self) -> None:
         for parent in (Augmentation, FitConfig, ImageSettings):

@@ -16,8 +16,9 @@ from flows.problems.images.models import baseline_settings
 from flows.problems.images.pictured import ILLUSTRATED, PicturedProblem, name_broken
 from flows.problems.images.pictures import stored_pictures
 from flows.problems.labelled.stored import FitName
+from flows.problems.portable import Portable
 from flows.problems.task import Outcome, Task
-from storage.blobs import Arrays
+from storage.blobs import Arrays, Holder
 from storage.records import DatasetVersion, ModelVersion
 from storage.store import Store
 
@@ -34,7 +35,7 @@ class ImageProblem(PicturedProblem, ClassifierProblem):
         taught = rows["image"].isin(version.details.get("taught", [])).to_numpy()  # by `extend`
         return super().unlearned(store, version, fit, rows) & ~taught
 
-    def load(self, store: Store, version: ModelVersion, fit: FitName = "served") -> "Fitted":
+    def load(self, store: Holder, version: ModelVersion, fit: FitName = "served") -> "Fitted":
         return self.open(version, store.blobs.by_role(version.blobs), fit)
 
     def open(self, version: ModelVersion, blobs: Mapping[str, Arrays], role: str) -> "Fitted":
@@ -63,10 +64,10 @@ class ImageProblem(PicturedProblem, ClassifierProblem):
         return report(store, version)
 
     def predict(
-        self, store: Store, version: ModelVersion, inputs: Inputs, extras: Extras
+        self, store: Holder, version: ModelVersion, inputs: Inputs, extras: Extras
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
         """An image that is missing or broken keeps its row, with no prediction."""
-        fitted, pictures = self.load(store, version), inputs.values
+        fitted, pictures = self.served(store, version), inputs.values
         chances = np.exp(fitted.log_probabilities(pictures))
         sound = ~np.isnan(chances[:, 0])
         name_broken(pictures, sound)
@@ -82,6 +83,9 @@ class ImageProblem(PicturedProblem, ClassifierProblem):
             | illustrate(fitted, pictures[row.Index], row.prediction)
             for row in rows[sound].head(ILLUSTRATED).itertuples()
         ]
+
+    def portable(self, store: Holder, version: ModelVersion) -> Portable | None:
+        return self.load(store, version).portable()
 
     def drift(self, old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
         found = label_drift(old["label"].dropna(), new["label"].dropna())

@@ -3,6 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from typing import Any, Protocol
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -11,9 +12,12 @@ from flows.problems.base import Identity, Inputs, Problem, last_day
 from flows.problems.labelled import judging, live, splits, stored
 from flows.problems.labelled.stored import FitName
 from flows.problems.task import Gate, Task
+from storage.blobs import Holder
 from storage.records import DatasetVersion, ModelVersion, Scores
 from storage.schemas import ANSWERS, KINDS
 from storage.store import Store
+
+_LOADED: WeakKeyDictionary[Holder, dict[str, Any]] = WeakKeyDictionary()
 
 
 class Scoring(Protocol):
@@ -49,6 +53,16 @@ class LabelledProblem(Problem):
     def tolerance(self, gate: Gate, champion: float) -> float:
         """The gate's, in the units of its metric."""
         return gate.tolerance
+
+    @abstractmethod
+    def load(self, store: Holder, version: ModelVersion, fit: FitName = "served") -> Any: ...
+
+    def served(self, store: Holder, version: ModelVersion) -> Any:
+        """Loaded once, for as long as the `store` object lasts."""
+        held = _LOADED.setdefault(store, {})
+        if version.run not in held:
+            held[version.run] = self.load(store, version)
+        return held[version.run]
 
     @abstractmethod
     def families(self, rows: pd.DataFrame) -> pd.Series:

@@ -14,7 +14,7 @@ from flows.problems.prices.panel import Panel, bars_dates
 from flows.problems.prices.sessions import calendars, following, knows_holidays, sessions
 from sequence.forecasting.config import check_request
 from sequence.forecasting.windows import MIN_HISTORY
-from storage.blobs import key_of
+from storage.blobs import Holder, key_of
 from storage.errors import InputError
 from storage.records import Entry, ModelVersion
 from storage.rows import Rows
@@ -39,8 +39,12 @@ class Tonight:
     def of(cls, store: Store, version: ModelVersion, as_of: date | None) -> "Tonight":
         dataset = store.dataset(version.dataset)
         bars = Rows.of(store.root, dataset).until(as_of).read()
+        return cls.after(bars, version, str(dataset), as_of)
+
+    @classmethod
+    def after(cls, bars: pd.DataFrame, version: ModelVersion, name: str, as_of: date | None) -> "Tonight":
         if bars.empty:
-            raise InputError(f"{dataset} starts after {as_of}. Choose a later --as-of.")
+            raise InputError(f"{name} starts after {as_of}. Choose a later --as-of.")
         day = bars_dates(bars).max()
         last = bars.drop_duplicates("ticker", keep="last")
         calendar = calendars(bars, version.settings["calendar"])
@@ -122,6 +126,45 @@ def forecast(
     levels: Sequence[float] | None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Forecast from the dataset's latest version, and store the forecast unless that very one is stored."""
+    dataset, tonight = store.dataset(version.dataset), Tonight.of(store, version, as_of)
+    table, horizon, levels, notes = _asked(store, version, tonight, str(dataset), horizon, levels)
+    hindsight = _has_hindsight(version, tonight)
+    origin = "replay" if hindsight or str(tonight.day) < dataset.summary["last_day"] else "live"
+    key = key_of([version.run, dataset.run, str(tonight.day), horizon, sorted({*KEPT_LEVELS, *levels})])
+    entry = Entry(event="forecasts", name=version.name, number=version.number, key=key)
+    store.commit_once(entry, table.append_column("origin", pa.repeat(origin, len(table))))
+    return laid_out(table, levels), notes
+
+
+def forecast_from(
+    store: Holder,
+    version: ModelVersion,
+    bars: pd.DataFrame,
+    as_of: date | None,
+    horizon: int | None,
+    levels: Sequence[float] | None,
+) -> tuple[pd.DataFrame, list[str]]:
+    known = bars[bars_dates(bars) <= np.datetime64(as_of)] if as_of else bars
+    tonight = Tonight.after(
+        known.sort_values(["ticker", "date"], ignore_index=True), version, "The input", as_of
+    )
+    table, _, levels, notes = _asked(store, version, tonight, "the input", horizon, levels)
+    return laid_out(table, levels), notes
+
+
+def _has_hindsight(version: ModelVersion, tonight: Tonight) -> bool:
+    return version.cutoff is not None and tonight.day < version.cutoff
+
+
+def _asked(
+    store: Holder,
+    version: ModelVersion,
+    tonight: Tonight,
+    name: str,
+    horizon: int | None,
+    levels: Sequence[float] | None,
+) -> tuple[pa.Table, int, Sequence[float], list[str]]:
+    """The forecasts, the horizon and levels that they have, and notes."""
     horizon = version.settings["horizon"] if horizon is None else horizon
     levels = SHOWN_LEVELS if levels is None else sorted({round(level, 6) for level in levels})
     try:
@@ -134,27 +177,22 @@ def forecast(
             f"{version} forecasts {forecaster.longest} day ahead, not {horizon}. "
             "Leave out --horizon, or train without the book preset."
         )
-    dataset, tonight = store.dataset(version.dataset), Tonight.of(store, version, as_of)
     if not tonight.panel:
         raise InputError(
-            f"No ticker of {dataset} has the {MIN_HISTORY} days up to {tonight.day} that a forecast needs. "
-            "Ingest a longer history, or choose another --as-of."
+            f"No ticker of {name} has the {MIN_HISTORY} days up to {tonight.day} that a forecast needs. "
+            "Give a longer history, or choose another --as-of."
         )
     table = make(version, forecaster, tonight.panel, horizon, levels)
 
-    notes, hindsight = list(tonight.notes), version.cutoff is not None and tonight.day < version.cutoff
-    if hindsight:
+    notes = list(tonight.notes)
+    if _has_hindsight(version, tonight):
         notes.append(
             f"{version} learned from days up to {version.cutoff}, after the {tonight.day} that it is "
             "forecasting from. Use `vigil backfill` to see what could have been known then."
         )
-    origin = "replay" if hindsight or str(tonight.day) < dataset.summary["last_day"] else "live"
-    key = key_of([version.run, dataset.run, str(tonight.day), horizon, sorted({*KEPT_LEVELS, *levels})])
-    entry = Entry(event="forecasts", name=version.name, number=version.number, key=key)
-    store.commit_once(entry, table.append_column("origin", pa.repeat(origin, len(table))))
     for note in notes:
         log.warning(note)
-    return laid_out(table, levels), notes
+    return table, horizon, levels, notes
 
 
 def at_levels(table: pa.Table, levels: Sequence[float]) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from flows.problems import model_of, settings_of
+from flows.problems.portable import Portable
 from flows.problems.prices.panel import Panel
 from flows.problems.settings import Model
 from flows.problems.task import Task
@@ -32,6 +33,9 @@ class Forecaster(ABC):
     @abstractmethod
     def quantiles(self, panel: Panel, levels: Sequence[float], horizons: Sequence[int]) -> np.ndarray:
         """Log returns (len(panel), len(horizons), len(levels)) that never fall as the level rises."""
+
+    def portable(self) -> Portable | None:
+        return None
 
     def save(self) -> Arrays:
         raise NotImplementedError("Only a model in the table is stored.")

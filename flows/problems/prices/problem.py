@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 
 from flows.problems.base import Identity, Period, Problem, last_day
+from flows.problems.portable import Portable
 from flows.problems.task import Outcome, Task
-from storage.blobs import Arrays
+from storage.blobs import Arrays, Holder
 from storage.errors import InputError
 from storage.readers.oddities import describe
 from storage.records import DatasetVersion, ModelVersion
@@ -69,6 +70,25 @@ class PriceProblem(Problem):
         from flows.problems.prices.forecast import forecast
 
         return forecast(store, version, as_of, horizon, levels)
+
+    def forecast_from(
+        self,
+        store: Holder,
+        version: ModelVersion,
+        bars: pd.DataFrame,
+        *,
+        as_of: date | None,
+        horizon: int | None,
+        levels: Sequence[float] | None,
+    ) -> tuple[pd.DataFrame, list[str]]:
+        from flows.problems.prices.forecast import forecast_from
+
+        return forecast_from(store, version, bars, as_of, horizon, levels)
+
+    def portable(self, store: Holder, version: ModelVersion) -> Portable | None:
+        from flows.problems.prices.forecaster import load
+
+        return load(version, store.blobs.by_role(version.blobs)).portable()
 
     def evaluate(self, store: Store, version: ModelVersion, dataset: DatasetVersion) -> dict[str, Any]:
         from flows.problems.prices.evaluate import evaluate

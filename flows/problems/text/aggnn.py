@@ -62,7 +62,7 @@ class GraphMember(TextModel):
         if task.parent:
             earlier = trial or cls.load(settings, task.store.blobs.by_role(task.parent.blobs), "trial/aggnn")
             network.inherit(earlier.network)
-        collate = network.collate(examples.inputs(shown), graphs)
+        collate = network.to(device).collate(examples.inputs(shown), graphs)
         loss = partial(cross_entropy, label_smoothing=settings.label_smoothing)
 
         def validate() -> dict[str, float]:
@@ -77,6 +77,7 @@ class GraphMember(TextModel):
             validate=validate if len(known) else None,
             epochs=_epochs(settings, len(learn)),
             batch_size=BATCH,
+            mixed=True,
             rates={"features.encoder.": settings.encoder_learning_rate},
             trial=trial.curve if trial else None,
         )

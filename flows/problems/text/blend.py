@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pkgutil import resolve_name
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ import numpy as np
 from flows.problems import model_of, settings_of
 from flows.problems.classifier.weighing import weigh
 from flows.problems.text.member import Member
+from flows.training.progress import progress
 from storage.blobs import Arrays, pack, unpack
 from storage.records import ModelVersion
 
@@ -53,8 +55,9 @@ class Blend:
 
 
 def scores_of(members: Mapping[str, Member], texts: Sequence[str], classes: int) -> dict[str, np.ndarray]:
-    runs = [texts[start : start + TEXTS_AT_ONCE] for start in range(0, len(texts), TEXTS_AT_ONCE)]
-    return {
-        name: np.concatenate([np.empty((0, classes)), *map(member.scores, runs)])
-        for name, member in members.items()
-    }
+    found = {name: [np.empty((0, classes))] for name in members}
+    with progress("Classifying", len(texts) * len(members)) as advance:
+        for start, name in product(range(0, len(texts), TEXTS_AT_ONCE), members):
+            found[name].append(members[name].scores(texts[start : start + TEXTS_AT_ONCE]))
+            advance(len(found[name][-1]))
+    return {name: np.concatenate(parts) for name, parts in found.items()}

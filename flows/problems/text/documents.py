@@ -1,12 +1,15 @@
 """Texts to predict for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from contextlib import ExitStack
+from itertools import starmap
 
 import pandas as pd
 
 from flows.problems.base import Inputs
 from storage.readers.options import ReadOptions
 from storage.readers.sources import read_inputs, text_column
+from storage.readers.stretches import input_stretches
 
 
 def documents(rows: pd.DataFrame, column: str) -> Inputs:
@@ -17,6 +20,14 @@ def read_documents(given: Sequence[str] | pd.DataFrame, options: ReadOptions) ->
     if isinstance(given, pd.DataFrame):
         return documents(given, text_column(given, options))
     return documents(*read_inputs(given, options))
+
+
+def document_stretches(
+    given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
+) -> Iterable[Inputs]:
+    if isinstance(given, pd.DataFrame):
+        return [read_documents(given, options)]
+    return starmap(documents, input_stretches(given, options, scratch))
 
 
 def typed_documents(texts: Sequence[str], column: str) -> Inputs:

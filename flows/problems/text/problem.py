@@ -1,6 +1,6 @@
 """Text as a problem. Heavy imports wait until they are needed, so that an ingest starts at once."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +14,9 @@ from flows.problems.classifier.problem import ClassifierProblem
 from flows.problems.labelled import splits
 from flows.problems.labelled.stored import FitName
 from flows.problems.task import Outcome, Task
-from flows.problems.text.documents import read_documents, typed_documents
+from flows.problems.text.documents import document_stretches, read_documents, typed_documents
 from flows.training.progress import progress
-from storage.blobs import Arrays
+from storage.blobs import Arrays, Holder
 from storage.readers.options import ReadOptions
 from storage.records import ModelVersion
 from storage.store import Store
@@ -36,7 +36,7 @@ class TextProblem(ClassifierProblem):
     def families(self, rows: pd.DataFrame) -> pd.Series:
         return splits.plain(rows["text"])
 
-    def load(self, store: Store, version: ModelVersion, fit: FitName = "served") -> "Blend":
+    def load(self, store: Holder, version: ModelVersion, fit: FitName = "served") -> "Blend":
         from flows.problems.text.blend import Blend
 
         return Blend.load(version, store.blobs.by_role(version.blobs), fit)
@@ -56,6 +56,11 @@ class TextProblem(ClassifierProblem):
     ) -> Inputs:
         return read_documents(given, options)
 
+    def input_stretches(
+        self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
+    ) -> Iterable[Inputs]:
+        return document_stretches(given, options, scratch)
+
     def typed_inputs(self, texts: Sequence[str]) -> Inputs:
         return typed_documents(texts, "text")
 
@@ -70,9 +75,9 @@ class TextProblem(ClassifierProblem):
         return inputs.values
 
     def predict(
-        self, store: Store, version: ModelVersion, inputs: Inputs, extras: Extras
+        self, store: Holder, version: ModelVersion, inputs: Inputs, extras: Extras
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-        classifier, texts = self.load(store, version), inputs.values
+        classifier, texts = self.served(store, version), inputs.values
         chances = np.exp(classifier.log_probabilities(texts))
         rows = classification.predictions(chances, classifier.classes, extras.probabilities)
         if not extras.explain:

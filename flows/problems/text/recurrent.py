@@ -111,6 +111,7 @@ class RecurrentMember(TextModel):
             batch_size=BATCH,
             trial=trial.curve if trial else None,
             lengths=lengths,
+            mixed=True,
         )
         curve = task.fit(network, lesson)
         return cls(network.to(task.torch_device()), pretrained, settings.max_words, curve, notes)

@@ -1,7 +1,7 @@
 """A problem whose models write text."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any, Protocol
@@ -15,8 +15,8 @@ from flows.problems.labelled.problem import LabelledProblem
 from flows.problems.labelled.splits import plain
 from flows.problems.labelled.stored import FitName
 from flows.problems.task import Gate, Outcome, Task
-from flows.problems.text.documents import documents, read_documents, typed_documents
-from storage.blobs import Arrays
+from flows.problems.text.documents import document_stretches, documents, read_documents, typed_documents
+from storage.blobs import Arrays, Holder
 from storage.errors import InputError
 from storage.readers.options import ReadOptions
 from storage.records import ModelVersion
@@ -70,7 +70,7 @@ class WritingProblem(LabelledProblem):
         self.check(task)
         return train(self, task)
 
-    def load(self, store: Store, version: ModelVersion, fit: FitName = "served") -> Author:
+    def load(self, store: Holder, version: ModelVersion, fit: FitName = "served") -> Author:
         author = model_of(self.kind, version.model).load()
         return author.load(settings_of(version), store.blobs.by_role(version.blobs), fit)
 
@@ -80,9 +80,9 @@ class WritingProblem(LabelledProblem):
         return self.load(store, version, fit).decide(store, rows)
 
     def predict(
-        self, store: Store, version: ModelVersion, inputs: Inputs, extras: Extras
+        self, store: Holder, version: ModelVersion, inputs: Inputs, extras: Extras
     ) -> tuple[pd.DataFrame, list[dict[str, Any]]]:
-        return self.load(store, version).predict(inputs.values, extras)
+        return self.served(store, version).predict(inputs.values, extras)
 
     def drift(self, old: pd.DataFrame, new: pd.DataFrame) -> dict[str, Any]:
         from flows.problems.text.drift import vocabulary_drift
@@ -105,6 +105,11 @@ class TextualProblem(WritingProblem):
         self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
     ) -> Inputs:
         return read_documents(given, replace(options, kind=self.kind))
+
+    def input_stretches(
+        self, given: Sequence[str] | pd.DataFrame, options: ReadOptions, scratch: ExitStack
+    ) -> Iterable[Inputs]:
+        return document_stretches(given, replace(options, kind=self.kind), scratch)
 
     def typed_inputs(self, texts: Sequence[str]) -> Inputs:
         return typed_documents(texts, self.column)

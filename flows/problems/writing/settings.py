@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from flows.training.config import FitConfig, Numbers, Optimizer
+from flows.training.config import FitConfig, Optimizer
 from sequence.config import check_counts, check_shares
 
 
@@ -14,7 +14,6 @@ class AuthorSettings(FitConfig):
     refit: bool = False  # serve a fit that also learned from the validation rows
     min_count: int = 2  # uses in the training rows that make a word known
     vocabulary: int = 20_000  # the most known words
-    numbers: Numbers = "auto"
 
     def __post_init__(self) -> None:
         FitConfig.__post_init__(self)

@@ -8,6 +8,8 @@ from typer.testing import CliRunner
 
 from benchmarks.durability import tickets
 from flows.cli.app import app
+from flows.steps.ingest import ingest
+from tests.processes import program
 from tests.yahoo_server import sp500_bars
 
 HEAVY = ("torch", "pandas", "prefect", "distributed", "sklearn")
@@ -78,6 +80,8 @@ def vigil(desk, monkeypatch):
         ("show routing@1", "first version", "dataset dataset_version settings seed code history"),
         ("show index", "2018-12-31", "version rows"),
         ("export dataset index", "date,ticker,open,high,low,close,adj_close,volume", "adj_close"),
+        ("forecast next-day index.csv", "index,2018-12-31,2019-01-02", "q50"),
+        ("predict routing inbox.csv --out out.parquet", "Wrote 2 rows", "prediction"),
         ("verify", "is whole", "failed"),
     ],
 )
@@ -113,6 +117,12 @@ def test_each_command_speaks_to_people_and_to_programs(vigil, words, said, keys)
         ("forecast next-day --quantiles 5,95", "0.99"),
         ("show routing@9", "1 to 2"),
         ("nightly", "vigil.toml"),
+        ("check", "vigil.toml"),
+        ("init nameless.csv", "--text-column"),
+        ("init tickets.csv gone.csv", "gone.csv does not exist"),
+        ("export model routing --out a.onnx", "Give --out a folder"),
+        ("export model routing --out store", "new or empty"),
+        ("predict ./store --text a", "no sound model.json"),
     ],
 )
 def test_bad_input_exits_2_with_one_message_and_changes_nothing(vigil, desk, words, message):
@@ -152,3 +162,43 @@ def test_looking_imports_nothing_heavy(desk, words):
         subprocess.check_output(command, text=True, env={"VIGIL_STORE": desk / "store"}).splitlines()[-1]
         == "imported:"
     )
+
+
+@pytest.mark.parametrize("words", ["predict graph --text parcel", "forecast network"])
+def test_serving_does_not_import_the_training_stack(tmp_path, fit, words):
+    job, stack = (
+        words.split()[1],
+        ("lightning", "prefect", "distributed", "matplotlib", "flows.training.loop"),
+    )
+    ingest("rows", tickets(0, 60) if job == "graph" else sp500_bars("SPX", days=200), store=tmp_path)
+    fit(
+        tmp_path,
+        "rows",
+        None,
+        job=job,
+        settings={"epochs": 1} | ({"vectors": "learned"} if job == "graph" else {}),
+    )
+    script = "import atexit, sys, vigil; "
+    script += f"atexit.register(lambda: print(set({stack}) & set(sys.modules))); vigil._main()"
+    said = subprocess.check_output(
+        [sys.executable, "-P", "-c", script, *words.split(), f"--store={tmp_path}"], text=True
+    )
+    assert len(said.splitlines()) == 3 and said.endswith("set()\n")
+
+
+def test_a_large_file_is_predicted_in_stretches_with_the_same_result(vigil, desk, monkeypatch):
+    whole = vigil("predict routing tickets.csv").stdout
+    monkeypatch.setattr("storage.readers.stretches.LARGE", 0)
+    monkeypatch.setattr("storage.readers.stretches.ROWS", 7)
+    assert vigil("predict routing tickets.csv").stdout == whole
+    assert "100 rows" in vigil("predict routing tickets.csv --out out.csv").stdout
+    assert (desk / "out.csv").read_text() == whole
+
+
+def test_the_shell_completes_commands_and_jobs(desk):
+    for words, wanted in (("vigil fore", "forecast"), ("vigil predict rou", "routing")):
+        asked = {"_VIGIL_COMPLETE": "complete_bash", "COMP_WORDS": words, "COMP_CWORD": str(words.count(" "))}
+        said = subprocess.check_output(
+            program("vigil"), env={"VIGIL_STORE": desk / "store", **asked}, text=True
+        )
+        assert said.split() == [wanted]

@@ -6,8 +6,10 @@ import pytest
 from benchmarks.durability import tickets
 from flows.problems import KINDS, models_of
 from flows.steps.evaluate import evaluate
-from flows.steps.export import export_dataset
+from flows.steps.export import export_dataset, export_model
 from flows.steps.ingest import ingest
+from flows.steps.loaded import load
+from flows.steps.use import forecast, predict
 from flows.training import loop
 from storage.store import Store
 from tests.pictures import TINY, digit_folders
@@ -100,6 +102,18 @@ def test_reloaded_it_gives_the_scores_that_it_was_stored_with(trained):
         ingest("held", held, kind=version["kind"], store=home)
     scored = evaluate("job", "held" if labelled else "rows", store=home)
     assert scored["metrics"] == pytest.approx(version["metrics"]["test"], rel=1e-6)
+
+
+def test_exported_to_a_folder_it_gives_the_same_answers_without_its_store(trained, tmp_path):
+    home, version, _ = trained
+    export_model("job", out=tmp_path / "model", store=home)
+    rows = export_dataset("rows", store=home).tail(200 if version["kind"] == "prices" else 3)
+    if "file" in rows:
+        rows = next(one for one in sorted(home.parent.rglob("*")) if one.suffix in (".png", ".jpg"))
+    use = forecast if version["kind"] == "prices" else predict
+    wanted = use("job", rows, store=home)
+    pd.testing.assert_frame_equal(use(load(tmp_path / "model"), rows, store=tmp_path / "none"), wanted)
+    assert len(wanted) > 0
 
 
 def test_the_same_seed_stores_the_same_weights(trained, fit):

@@ -3,17 +3,22 @@
 import shutil
 from html import escape
 from pathlib import Path
+from urllib.parse import unquote
 
 import pandas as pd
 import pytest
 from selenium import webdriver
+from selenium.webdriver.support.color import Color
 
 from benchmarks.durability import tickets
 from flows.steps.ingest import ingest
 from flows.steps.report import report
+from flows.steps.site import note_faults
 from flows.steps.use import forecast, predict
+from storage.store import Store
 from tests.pictures import TINY, digit_folders
 from tests.scenes import as_voc, scenes
+from tests.sentences import EYE, captioned, echoes, pairs, reviews
 from tests.yahoo_server import sp500_bars
 
 MARKUP = "</td></svg><script>document.title='ran'</script><img src=x> $\\frac$ {{7*7}}"
@@ -59,6 +64,17 @@ def reports(tmp_path_factory, fit):
     predict("boxes", files[0], explain=True, store=home)
     forecast("prices", store=home)
     predict("text", text=rows["text"][0], explain=True, store=home)
+    report("text", store=home)
+    fit(home, "rows", job="text")
+    ingest("aspect", reviews(40).replace("positive", MARKUP), store=home)
+    ingest("parallel", pairs(100) + " <img src=x>", store=home)
+    ingest("plain", echoes(100) + " <img src=x>", kind="plain", store=home)
+    said = captioned(home.with_name("shapes"), 30) / "captions.txt"
+    said.write_text(said.read_text().replace("alone", "<img src=x>"))
+    ingest("captions", said, store=home)
+    for kind, own in {"aspect": {"vectors": "learned"}, "parallel": {}, "plain": {}, "captions": EYE}.items():
+        fit(home, kind, None, job=kind, settings={"epochs": 2, "width": 16, **own})
+    note_faults(Store(home), [MARKUP])
     return Path(report(store=home)["report"]).parent
 
 
@@ -72,7 +88,15 @@ def reports(tmp_path_factory, fit):
         ("images/explained.html", 0, [MARKUP, "d0-000.png"]),
         ("boxes/1.html", 2, [MARKUP, "mAP at IoU 0.5 is", "False alarms"]),
         ("boxes/explained.html", 0, ["d0-000.png"]),
-        ("index.html", 0, ["prices", "text"]),
+        ("aspect/1.html", 1, [MARKUP, "⟦"]),
+        ("parallel/1.html", 2, ["<img src=x>", "BLEU"]),
+        ("plain/1.html", 1, ["perplexity", "trigram"]),
+        ("captions/1.html", 1, ["<img src=x>", "BLEU"]),
+        ("index.html", 0, ["prices", "Last night", "had a fault", MARKUP, "The best baseline, "]),
+        ("text/index.html", 1, ["Scores over time", "Model card", "vigil predict text"]),
+        ("@site/dataset-rows.html", 0, ["150 rows of text", MARKUP]),
+        ("@site/dataset-bars.html", 0, ["2018-12-31"]),
+        ("@site/forecasts.html", 0, ["<b>$x_$", "SPX"]),
     ],
 )
 def test_a_page_stands_alone_fits_a_phone_and_keeps_users_text_as_text(browser, reports, page, charts, words):
@@ -87,9 +111,49 @@ def test_a_page_stands_alone_fits_a_phone_and_keeps_users_text_as_text(browser, 
         len([chart for chart in browser.find_elements("css selector", "svg") if chart.size["height"] > 50])
         >= charts
     )
-    assert browser.find_elements("css selector", "script, link, iframe") == []
+    assert (
+        len(browser.find_elements("css selector", "script, link, iframe")) == 1 and "Vigil" in browser.title
+    )
+    for link in browser.execute_script("return [...document.links].map(link => link.pathname)"):
+        assert Path(unquote(link)).is_file()
     drawn = browser.execute_script("return [...document.images].map(image => image.naturalWidth)")
-    assert all(drawn) and bool(drawn) == page.startswith(("images", "boxes"))
+    assert all(drawn) and bool(drawn) == page.startswith(("images", "boxes", "captions"))
     assert browser.get_log("browser") == []
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 400
     assert (reports / page).with_suffix(".json").exists()
+
+
+def column(browser, place):
+    return [
+        one.text for one in browser.find_elements("css selector", f"tbody td:nth-child({place})") if one.text
+    ]
+
+
+def test_a_table_sorts_numbers_as_numbers_both_ways(browser, reports):
+    browser.get((reports / "index.html").as_uri())
+    button, given = browser.find_elements("css selector", "th button")[2], column(browser, 3)
+    rising = sorted(given, key=int)
+    assert given != rising != sorted(given)
+    for wanted in (rising, rising[::-1]):
+        button.click()
+        assert column(browser, 3) == wanted
+
+
+def test_tickers_are_found_as_they_are_typed(browser, reports):
+    browser.get((reports / "@site/forecasts.html").as_uri())
+    assert len(column(browser, 1)) == 2
+    browser.find_element("css selector", "input").send_keys("sp")
+    assert column(browser, 1) == ["SPX"]
+
+
+def test_dark_mode_has_light_words_on_a_dark_page(browser, reports):
+    browser.get((reports / "index.html").as_uri())
+    for scheme in ("dark", "light"):
+        features = [{"name": "prefers-color-scheme", "value": scheme}]
+        browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        body = browser.find_element("css selector", "body")
+        ink, paper = (
+            Color.from_string(body.value_of_css_property(name)).green
+            for name in ("color", "background-color")
+        )
+        assert (ink - paper) * (1 if scheme == "dark" else -1) > 150

@@ -1,0 +1,119 @@
+"""The pages round the versions' reports: an overview, forecasts, and a card for each job and dataset."""
+
+import json
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+from flows.problems import model_of, problem_of
+from flows.reports.pages import write_page
+from flows.steps.look import describe_scores, describe_version, job_history, list_datasets, list_jobs, show
+from storage.files import write_changed
+from storage.names import parse_reference
+from storage.store import Store
+
+SHARED = "@site"  # a folder that no job can be named after
+NIGHT = timedelta(hours=12)  # before the store's last change, that count as the same night
+
+
+def note_faults(store: Store, failed: Sequence[str]) -> None:
+    """Keep a night's faults for the overview, until the next night."""
+    write_changed(store.reports / SHARED / "faults.json", json.dumps(failed).encode())
+
+
+def write_site(store: Store, only: str | None = None) -> dict[str, str]:
+    """With `only`, the cards of other jobs are left as they are, if they exist."""
+    jobs, datasets = list_jobs(store=store.root), list_datasets(store=store.root)
+    found = {job["name"]: _read(store, f"{job['name']}/{job['champion']}.json") or {} for job in jobs}
+    for job in jobs:
+        path = store.reports / job["name"] / "index.html"
+        if only in (None, job["name"]) or not path.exists():
+            write_page("job", _job(store, job["name"]), path, home="..")
+    for dataset in datasets:
+        card = show(dataset["name"], dataset=True, store=store.root)
+        used = [job["name"] for job in jobs if parse_reference(job["dataset"])[0] == dataset["name"]]
+        write_page(
+            "dataset",
+            card | {"jobs": used},
+            store.reports / SHARED / f"dataset-{dataset['name']}.html",
+            home="..",
+        )
+    forecasts = [
+        {name: own[name] for name in ("job", "version", "as_of", "forecast", "forecast_notes")}
+        for own in found.values()
+        if "forecast" in own
+    ]
+    write_page("forecasts", {"forecasts": forecasts}, store.reports / SHARED / "forecasts.html", home="..")
+    content = {
+        "jobs": [job | {"reported": bool(found[job["name"]]), "strongest": _strongest(job)} for job in jobs],
+        "datasets": datasets,
+        "night": _night(store),
+        "faults": _read(store, f"{SHARED}/faults.json") or [],
+        "drifted": [
+            {"job": name, "says": measure["says"]}
+            for name, own in found.items()
+            for measure in (own.get("drift_since") or {}).get("measures", {}).values()
+            if measure["drifted"]
+        ],
+    }
+    return write_page("index", content, store.reports / "index.html", home=".")
+
+
+def _read(store: Store, name: str) -> Any:
+    path = store.reports / name
+    return json.loads(path.read_bytes()) if path.is_file() else None
+
+
+def _night(store: Store) -> dict[str, Any] | None:
+    """What last changed, by the catalog. So a night that changes nothing leaves the page as it is."""
+    if not store.catalog.all:
+        return None
+    last = store.catalog.all[-1].time
+    recent = {(one.event, one.name): one for one in store.catalog.all if last - one.time < NIGHT}
+    lines = []
+    for (event, name), entry in recent.items():
+        if event == "dataset":
+            said = f"Version {entry.number} has {store.dataset(str(entry)).rows:,} rows."
+        elif event == "version":
+            verdict = describe_version(store, store.version(str(entry)))["verdict"]
+            fate = "promoted" if verdict["won"] else "kept back"
+            said = f"Version {entry.number} was {fate}. {verdict['reason']}"
+        elif event in ("forecasts", "predictions"):
+            said = f"Version {entry.number} made new {event}."
+        else:
+            continue
+        lines.append({"name": name, "is": "dataset" if event == "dataset" else "job", "says": said})
+    return {"time": last, "changes": lines}
+
+
+def _strongest(scores: dict[str, Any]) -> str | None:
+    """The name of the baseline that did best."""
+    metric, best = scores["metric"], max if problem_of(scores["kind"]).higher_is_better else min
+    known = {name: own[metric] for name, own in scores["baselines"].items() if own.get(metric) is not None}
+    return best(known, key=known.__getitem__, default=None)
+
+
+def _job(store: Store, job: str) -> dict[str, Any]:
+    champion, versions = store.version(job), store.versions(job)
+    card, scores = describe_version(store, champion), store.scores(versions)
+    promoted = {line["version"] for line in job_history(store, job) if line["won"]}
+    rival, lines = _strongest(card), []
+    for version in versions:
+        own = describe_scores(version.kind, scores[version.run])
+        lines.append(
+            {
+                **{name: getattr(version, name) for name in ("number", "time", "model", "dataset_version")},
+                "score": own["metric"] and own["metrics"][own["scored_on"]][own["metric"]],
+                "baseline": own["baselines"].get(rival, {}).get(own["metric"]),
+                "promoted": version.number in promoted,
+                "reported": (store.reports / job / f"{version.number}.html").exists(),
+            }
+        )
+    problem = problem_of(champion.kind)
+    return card | {
+        "summary": model_of(champion.kind, champion.model).summary,
+        "use": problem.use,
+        "higher_is_better": problem.higher_is_better,
+        "strongest": rival,
+        "versions": lines,
+    }

@@ -1,0 +1,1 @@
+"""Opt-in paths for a GPU: Triton kernels where a cell is narrow, and CUDA graphs elsewhere."""
