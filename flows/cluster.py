@@ -166,6 +166,7 @@ class Cluster(Workers):
         from distributed import Client, LocalCluster
 
         dask.config.set(_SETTINGS)
+        logging.getLogger("distributed").setLevel(logging.CRITICAL)  # or one cluster's end unmutes the others
         with _main_hidden():
             cluster = LocalCluster(
                 n_workers=1 if self._apart else min(CPU_COUNT, MOST_WORKERS),

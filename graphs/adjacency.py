@@ -17,11 +17,16 @@ class _SymmetricProduct(torch.autograd.Function):
     def forward(ctx: Any, matrix: Tensor, x: Tensor) -> Tensor:
         ctx.matrix = matrix
         with torch.autocast(x.device.type, enabled=False):
-            return matrix @ x.to(matrix.dtype)
+            return _product(matrix, x.to(matrix.dtype))
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> tuple[None, Tensor]:
-        return None, ctx.matrix @ gradients[0].contiguous()
+        return None, _product(ctx.matrix, gradients[0].contiguous())
+
+
+def _product(matrix: Tensor, x: Tensor) -> Tensor:
+    """`@` would fill its result with zeros, and copy them."""
+    return x.new_empty(x.shape).addmm_(matrix, x, beta=0)
 
 
 class Adjacency:

@@ -75,4 +75,5 @@ def dropout(x: Tensor, share: float) -> Tensor:
     """
     cut = int(share * 256)
     bits = torch.empty(-(-x.numel() // 8), dtype=torch.int64, device=x.device).random_(-(2**63), None)
-    return x * (bits.view(torch.uint8)[: x.numel()].view(x.shape) >= cut) * (256 / (256 - cut))
+    kept = bits.view(torch.uint8)[: x.numel()].view(x.shape).to(x.dtype).ge_(cut)
+    return kept.mul_(256 / (256 - cut)).mul_(x)

@@ -7,13 +7,13 @@ from typing import Literal
 @dataclass(frozen=True, kw_only=True)
 class AGGNNConfig:
     width: int = 96  # features of a node inside the network
-    layers: int = 2
-    attention_gate: bool = True
+    layers: int = 2  # stacked one on another
+    attention_gate: bool = True  # false leaves a plain gated graph layer
     pooling: Literal["local", "global", "none"] = "local"
     pooling_ratio: float = 0.5  # share of a document's nodes that TextPool keeps
     pool_every_layer: bool = False  # the book pools after each layer; otherwise after the last alone
     rescale_global: bool = True  # multiply global scores by the number of nodes
-    readout_norm: bool = True
+    readout_norm: bool = True  # a layer norm before the classifier
     dropout: float = 0.6  # of the input features
 
     def __post_init__(self) -> None:

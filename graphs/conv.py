@@ -1,7 +1,7 @@
 """One layer of the attention-gated graph neural network."""
 
-import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 from torch_geometric.utils import scatter, softmax
 
 from graphs.adjacency import Adjacency
@@ -35,10 +35,15 @@ class AttentionGatedConv(nn.Module):
 
     def forward(self, h: Tensor, adjacency: Adjacency) -> Tensor:
         width = h.shape[1]
-        a_zr, a_n = self.W_zrh(self.W_a(adjacency.weighted(h))).split([2 * width, width], dim=1)
-        z, r = torch.sigmoid(a_zr + self.U_zr(h)).chunk(2, dim=1)
-        n = torch.tanh(a_n + self.U_h(r * h))
-        gated = h + z * (n - h)
+        around = adjacency.weighted(h)
+        # W_a is folded into the gates' weights, and each gate has a tensor of its own: slices are slow.
+        weights, biases = (self.W_zrh.weight @ self.W_a.weight).split(width), self.W_zrh.bias.split(width)
+        a_z, a_r, a_n = (F.linear(around, *own) for own in zip(weights, biases, strict=True))
+        U_z, U_r, U_h = (one.T.to(a_z.dtype) for one in (*self.U_zr.weight.split(width), self.U_h.weight))
+        own = h.to(a_z.dtype)
+        z, r = a_z.addmm_(own, U_z).sigmoid_(), a_r.addmm_(own, U_r).sigmoid_()
+        n = a_n.addmm_(r * own, U_h).tanh_()
+        gated = h.lerp(n.to(h.dtype), z.to(h.dtype))
         return gated if self.W is None else gated + attend(self.W(h), h, adjacency)
 
 
@@ -52,7 +57,7 @@ def attend(scores: Tensor, h: Tensor, adjacency: Adjacency) -> Tensor:
     scores = scores.to(adjacency.weight.dtype)
     low, high = scores.detach().aminmax()
     if high - low <= SAFE_SPREAD:
-        E = (scores - (low + high) / 2).exp()
+        E = (scores - (low + high) / 2).exp_()
         return adjacency.summed(E * h) / adjacency.summed(E)
     node, neighbour = adjacency.edge_index
     weights = softmax(scores.index_select(0, neighbour), node, num_nodes=len(h))

@@ -25,8 +25,8 @@ def check_shares(config: object, *names: str) -> None:
 @dataclass(frozen=True, kw_only=True)
 class LayersConfig:
     width: int = 128  # hidden units
-    layers: int = 1
-    dropout: float = 0.5
+    layers: int = 1  # stacked one on another
+    dropout: float = 0.5  # the share of features that are dropped in training
 
     def __post_init__(self) -> None:
         check_counts(self, WIDEST, "width")
@@ -37,7 +37,7 @@ class LayersConfig:
 @dataclass(frozen=True, kw_only=True)
 class ClassifierConfig(LayersConfig):
     embedding: int = 100  # the width of a word's vector
-    bidirectional: bool = True
+    bidirectional: bool = True  # read in both directions
     score: ScoreName = "additive"
     distribution: Smooth = "softmax"
     max_words: int = 400  # of a text; a longer one loses its middle
@@ -101,7 +101,7 @@ class TransformerConfig(LayersConfig):
     width: int = 192
     layers: int = 3  # of the encoder, and as many of the decoder
     dropout: float = 0.15
-    heads: int = 4
+    heads: int = 4  # of attention
 
     def __post_init__(self) -> None:
         LayersConfig.__post_init__(self)

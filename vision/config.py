@@ -15,7 +15,7 @@ class DPMANConfig:
     grid: int = 1  # the side of the pooled grid that attention is computed on; 1 is the printed form
     mutual_weight: float = 0.5  # α of [6.10]; 0 leaves mutual learning out
     label_weight: float = 1.0  # β
-    temperature: float = 2.0
+    temperature: float = 2.0  # softens the branches' predictions
 
     def __post_init__(self) -> None:
         for name in ("width", "grid", "label_weight", "temperature"):
@@ -41,10 +41,10 @@ class Augmentation:
 
 @dataclass(frozen=True, kw_only=True)
 class ReadingConfig(LayersConfig):
-    dropout: float = 0.1
+    dropout: float = 0.1  # the share of features that are dropped in training
     reading: Literal["rows", "glimpses", "soft-glimpses"] = "rows"
     bidirectional: bool = False  # of rows
-    glimpses: int = 6
+    glimpses: int = 6  # taken of each image
 
     def __post_init__(self) -> None:
         LayersConfig.__post_init__(self)

@@ -17,7 +17,7 @@ class FitConfig:
     epochs: int | None = None  # by default, chosen from the number of training rows
     batch_size: int | None = None  # by default, the model's own choice
     learning_rate: float = 0.003  # the peak, under a one-cycle schedule
-    weight_decay: float = 0.01
+    weight_decay: float = 0.01  # per unit of the learning rate
     optimizer: Optimizer = "adamw"
     schedule: Literal["one-cycle", "constant", "plateau"] = "one-cycle"
     patience: int = 6  # epochs without a better validation loss before stopping

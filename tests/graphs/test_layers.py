@@ -88,3 +88,13 @@ def test_dropout_drops_its_share_in_every_column_and_keeps_the_mean():
 def test_a_config_cannot_be_invalid(bad):
     with pytest.raises(ValueError, match=next(iter(bad))):
         AGGNNConfig(**bad)
+
+
+def test_mixed_precision_stays_near_the_exact_answer():
+    x, edge_index, batch, _ = graphs_of((9, 1, 6), width=5)
+    network, found = AGGNN(5, 3, AGGNNConfig(width=8, pooling_ratio=1)).eval(), []
+    for mixed in (False, True):
+        with torch.autocast("cpu", torch.bfloat16, enabled=mixed):
+            found.append(network(x.float(), edge_index, batch).float())
+        found[-1].sum().backward()
+    assert not torch.equal(*found) and torch.allclose(*found, atol=0.1)

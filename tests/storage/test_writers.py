@@ -1,7 +1,6 @@
 import csv
 import json
 from datetime import date
-from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -78,8 +77,8 @@ class TestEveryFormat:
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path, monkeypatch):
-    def fill_the_disk(frame, path, **_):
-        Path(path).write_text("half")
+    def fill_the_disk(frame, **_):
+        assert len(list(tmp_path.iterdir())) == 2  # the draft has been begun
         raise OSError("no space left")
 
     (tmp_path / "a.csv").write_text("old")

@@ -23,8 +23,8 @@ class MAFRCNNConfig:
     attention: Block = "maf"
     reduction: int = 16  # r
     finest: int = 4  # the stride of the pyramid's finest level: 4, 8 or 16
-    pyramid_width: int = 256
-    head_width: int = 1024
+    pyramid_width: int = 256  # channels of the feature pyramid
+    head_width: int = 1024  # units in the box head
     regions: int = 512  # of each image, that the second stage learns from
     proposals: int = 1000  # that it scores
 
@@ -55,7 +55,7 @@ STRENGTHS = {  # the most that each can be
 @dataclass(frozen=True, kw_only=True)
 class BoxAugmentation:
     flip: float = 0.5  # the chance of a mirror image, left to right
-    flip_vertical: float = 0
+    flip_vertical: float = 0  # the chance of turning an image upside down
     zoom: float = 0.3  # the scale varies by up to e^zoom, either way
     shift: float = 0.15  # a share of the side
     rotation: float = 0  # degrees, either way
@@ -75,8 +75,8 @@ class BoxAugmentation:
 
 @dataclass(frozen=True, kw_only=True)
 class MixFormConfig:
-    fewest_defects: int = 2
-    most_defects: int = 4
+    fewest_defects: int = 2  # in an image that mixForm makes
+    most_defects: int = 4  # in an image that mixForm makes
     overlap: float = 0.1  # the share of the smaller of two defects that the other may cover
 
     def __post_init__(self) -> None:

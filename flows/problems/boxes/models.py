@@ -42,7 +42,7 @@ class CompactSettings(CompactConfig, DetectorSettings):
 @dataclass(frozen=True, kw_only=True)
 class RcnnSettings(MAFRCNNConfig, DetectorSettings):
     backbone: str = LARGE  # any of timm's ResNets
-    pretrained: bool = True
+    pretrained: bool = True  # false starts from random weights
     weights: str = ""  # a folder with NAME.safetensors for the backbone, in place of Hugging Face
     learning_rate: float = 0.0004
 

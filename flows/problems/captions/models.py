@@ -16,7 +16,7 @@ class CaptionerSettings(DecoderConfig, SearchSettings):
     max_words: int = 40
     backbone: str = LARGE  # it does not learn
     size: int = 224  # the side of the square that images are resized to
-    pretrained: bool = True
+    pretrained: bool = True  # false starts from random weights
     weights: str = ""  # a folder with NAME.safetensors, in place of Hugging Face
 
     def __post_init__(self) -> None:

@@ -14,8 +14,8 @@ SMALL, LARGE = "resnet18.a1_in1k", "resnet50.a1_in1k"
 class ImageSettings(ClassifierSettings):
     refit: bool = False
     size: int | None = None  # the side of a square with the area that images are resized to
-    colour_constancy: bool = False
-    pretrained: bool = True
+    colour_constancy: bool = False  # take out the colour of each image's light
+    pretrained: bool = True  # false starts from random weights
     weights: str = ""  # a folder with NAME.safetensors for each backbone, in place of Hugging Face
     episodes: int = 300  # of practice at adding classes, for `vigil extend`
 
@@ -29,7 +29,7 @@ class ImageSettings(ClassifierSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class FrozenSettings(ImageSettings):
-    backbone: str = SMALL
+    backbone: str = SMALL  # its name in timm
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class NetworkSettings(Augmentation, FitConfig, ImageSettings):
     learning_rate: float = 0.0015
     weight_decay: float = 0.05
     baseline: str = SMALL  # the backbone whose frozen features it is compared with
-    class_weights: bool = True
+    class_weights: bool = True  # rare classes count for more in the loss
     class_cap: float = 2.5  # an epoch draws from a class at most so many times the typical size; 0 for all
     freeze: float = 0.45  # the share of each backbone's layers, from its first, that do not learn
 
@@ -52,13 +52,13 @@ class NetworkSettings(Augmentation, FitConfig, ImageSettings):
 
 @dataclass(frozen=True, kw_only=True)
 class CnnSettings(NetworkSettings):
-    backbone: str = SMALL
+    backbone: str = SMALL  # its name in timm
     attention: Block = "none"
 
 
 @dataclass(frozen=True, kw_only=True)
 class DpmanSettings(DPMANConfig, NetworkSettings):
-    backbones: str = f"{SMALL},{LARGE}"
+    backbones: str = f"{SMALL},{LARGE}"  # two names in timm, with a comma between
     grades: str = ""  # if the classes are ordered: "numbers", or their names from the lowest, with commas
 
     def __post_init__(self) -> None:

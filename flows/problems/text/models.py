@@ -19,7 +19,7 @@ class NetworkSettings(FitConfig, ClassifierSettings):
     vectors: str = "auto"
     blend: bool = True  # with a linear model on TF-IDF, and one on the encoder's view of the opening
     opening: int = 64  # word pieces of each text that the encoder reads for the blend; 0 for none
-    label_smoothing: float = 0.1
+    label_smoothing: float = 0.1  # the share of each target that is spread over all classes
     weight_decay: float = 0.1
 
     def __post_init__(self) -> None:
@@ -35,7 +35,7 @@ class NetworkSettings(FitConfig, ClassifierSettings):
 class AggnnSettings(AGGNNConfig, NetworkSettings):
     context: Literal["none", "frozen", "tuned"] = "none"  # the encoder reads whole texts, not single words
     encoder_learning_rate: float = 3e-5  # under context=tuned
-    window: int = 3
+    window: int = 3  # words that are joined in the graph
     count_words: bool = True  # scale a node's features by 1 + log of its word's count in the document
     stop_words: Literal["auto", "drop", "keep"] = "auto"  # auto drops them unless texts are short
     min_count: int = 1  # where stop words are dropped, so are words seen fewer times in training

@@ -22,9 +22,9 @@ class AuthorSettings(FitConfig):
 
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings(AuthorSettings):
-    beams: int = 4
+    beams: int = 4  # of the search
     max_words: int = 100  # of a source or a target; the rest is cut
-    label_smoothing: float = 0.1
+    label_smoothing: float = 0.1  # the share of each target that is spread over all classes
 
     def __post_init__(self) -> None:
         AuthorSettings.__post_init__(self)

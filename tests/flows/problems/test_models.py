@@ -33,8 +33,10 @@ OWN = {  # by kind, or by model
     "parallel": {**SMALL, "epochs": 8, "layers": 1, "learning_rate": 0.01},
     "plain": {**SMALL, "epochs": 8, "batch_size": 8, "steps": 18, "optimizer": "muon", "learning_rate": 0.02},
     "captions": {**SMALL, "epochs": 10},
+    "text": {"epochs": 10, "width": 32},
+    "transformer": {"epochs": 12, "batch_size": 16, "optimizer": "muon", "learning_rate": 0.02},
     "compact-detector": {"epochs": 16, "flip": 0.5, "rotation": 0},
-    "maf-rcnn": {**RCNN, "epochs": 6, "flip": 0.5},
+    "maf-rcnn": {**RCNN, "epochs": 6, "flip": 0.5, "reduction": 4},
 }
 MODELS = [(kind, model) for kind in KINDS for model in models_of(kind).values()]
 
