@@ -21,3 +21,8 @@ def data():
     if not DATA.is_dir():
         pytest.skip(f"no real data in {DATA}")
     return DATA
+
+
+def pytest_make_parametrize_id(val):
+    """Compressed bytes hold the time, and parallel workers must agree on every test's name."""
+    return "bytes" if isinstance(val, bytes) else None

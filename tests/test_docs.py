@@ -10,10 +10,7 @@ from flows.project import read_project
 from tests.yahoo_server import sp500_bars
 
 ROOT = Path(__file__).parents[1]
-PAGES = {
-    path: path.read_text()
-    for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"), reverse=True)]
-}
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]}
 
 
 def blocks(language):
