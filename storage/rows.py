@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from storage.records import DatasetVersion, Entry, Pieces
 from storage.schemas import KINDS, SORTED_BY
@@ -57,35 +58,52 @@ class Rows:
 
     def read(self) -> pd.DataFrame:
         """The rows in order, with a fresh index."""
-        return self.addressed().reset_index(drop=True)
+        return self._unpacked(self._stored())
 
     def addressed(self) -> pd.DataFrame:
         """The rows in order, indexed by the chunk and row at which each is stored."""
         stored = self._stored()
-        if self.last_day:
-            stored = stored[~(stored["date"] > np.datetime64(self.last_day))].reset_index(drop=True)
-        if self.kind in SORTED_BY:
-            stored = stored.sort_values(SORTED_BY[self.kind], ignore_index=True)
+        addresses = pd.MultiIndex.from_arrays([stored["chunk"].astype("str"), stored["row"]])
+        return self._unpacked(stored).set_axis(addresses)
+
+    def _unpacked(self, stored: pd.DataFrame) -> pd.DataFrame:
         extras = [name for name in self.columns if name not in KINDS[self.kind].names]
         cells = [json.loads(cell) for cell in stored["extra"].fillna("{}")] if extras else None
         others = pd.DataFrame(cells, index=stored.index, columns=extras, dtype="str")
-        rows = pd.concat([stored.drop(columns=["chunk", "row", "extra"]), others], axis=1)[self.columns]
-        return rows.set_axis(pd.MultiIndex.from_frame(stored[["chunk", "row"]]))
+        return pd.concat([stored.drop(columns=["chunk", "row", "extra"]), others], axis=1)[self.columns]
 
     def _stored(self) -> pd.DataFrame:
+        """It is put in order a column at a time, so that the rows are never held twice."""
+        chunks = sorted({piece["chunk"] for piece in self.pieces})
+        stop = max((piece["stop"] for piece in self.pieces), default=0)
         table = Table(self.root, f"rows/{self.kind}").read(
-            ("chunk", "in", sorted({piece["chunk"] for piece in self.pieces})),
+            ("chunk", "in", chunks),
             ("row", ">=", min((piece["start"] for piece in self.pieces), default=0)),
-            ("row", "<", max((piece["stop"] for piece in self.pieces), default=0)),
+            ("row", "<", stop),
             *self.filters,
         )
-        stored = _frame(table)
-        places = pd.MultiIndex.from_frame(stored[["chunk", "row"]]).get_indexer(addresses_in(self.pieces))
+        codes = pc.index_in(table["chunk"], pa.array(chunks, pa.string())).to_numpy().astype(np.int64)
+        first = {chunk: code * stop for code, chunk in enumerate(chunks)}
+        wanted = [first[piece["chunk"]] + np.arange(piece["start"], piece["stop"]) for piece in self.pieces]
+        places = pd.Index(codes * stop + table["row"].to_numpy()).get_indexer(
+            np.concatenate([codes[:0], *wanted])
+        )
         if not self.filters and (places < 0).any():
             raise OSError(
                 f"{self.root / 'rows' / self.kind} lacks rows. If none were just purged, run `vigil verify`."
             )
-        return stored.take(places[places >= 0]).reset_index(drop=True)
+        places = places[places >= 0]
+        if self.last_day:
+            places = places[~(table["date"].to_numpy()[places] > np.datetime64(self.last_day))]
+        if keys := SORTED_BY.get(self.kind):
+            places = places[
+                pc.sort_indices(table.select(keys).take(places), [(key, "ascending") for key in keys])
+            ]
+        columns = {"chunk": pd.Categorical.from_codes(codes[places], pd.Index(chunks))}
+        for name in (table := table.drop_columns("chunk")).column_names:
+            columns[name], table = _frame(table.select([name]).take(places))[name], table.drop_columns(name)
+            pa.default_memory_pool().release_unused()
+        return pd.DataFrame(columns, copy=False)
 
 
 class Fingerprints:
@@ -152,8 +170,10 @@ def _extras(columns: pd.DataFrame) -> pa.Array:
 
 def _match(frame: pd.DataFrame, held: pd.DataFrame) -> np.ndarray:
     """For each row of `frame`, the place of its equal in `held`, or -1. Repeats pair off in order."""
-    both = pd.concat([held[frame.columns], frame], ignore_index=True)
-    groups = both.groupby(list(both.columns), dropna=False, sort=False).ngroup()
+    groups = pd.Series(0, range(len(held) + len(frame)))
+    for name in frame:
+        codes, values = pd.concat([held[name], frame[name]]).factorize(use_na_sentinel=False)
+        groups[:] = pd.factorize(groups * len(values) + codes)[0]
     old, new = (
         pd.MultiIndex.from_arrays([side, side.groupby(side).cumcount()])
         for side in (groups[: len(held)], groups[len(held) :])

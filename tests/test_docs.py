@@ -14,7 +14,9 @@ PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted((ROOT /
 
 
 def blocks(language):
-    return [block for text in PAGES.values() for block in re.findall(rf"(?s)```{language}\n(.*?)```", text)]
+    """Those of the Python page come first: they make the store that the others read."""
+    paths = sorted(PAGES, key=lambda path: path.name != "python.md")
+    return [block for path in paths for block in re.findall(rf"(?s)```{language}\n(.*?)```", PAGES[path])]
 
 
 def test_the_generated_pages_are_current():

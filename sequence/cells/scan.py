@@ -37,9 +37,9 @@ class Passes(NamedTuple):
 
 
 def can_scan(tensors: Sequence[Tensor]) -> bool:
-    """Tracers, compilers and transforms such as vmap need to see each operation."""
+    """Tracers, compilers, the meta device and transforms such as vmap need to see each operation."""
     watched = torch.jit.is_tracing() or torch.compiler.is_compiling()
-    if watched or torch._C._are_functorch_transforms_active():
+    if watched or tensors[0].is_meta or torch._C._are_functorch_transforms_active():
         return False
     return all(forward_ad.unpack_dual(one).tangent is None for one in tensors)
 

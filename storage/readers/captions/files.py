@@ -11,6 +11,7 @@ from storage.readers.boxes.annotation import File, Shelf
 from storage.readers.files import EXCEL, PARQUET, TABLES, endings, lines_of, read_bytes, read_file
 from storage.readers.names import columns_for
 from storage.readers.options import ReadOptions
+from storage.readers.table import Table
 
 TOKEN = re.compile(r"(.+?)#\d+\s+(.*)")  # a line of Flickr's token file: 1000268201.jpg#0<tab>A child …
 _TOKENS = re.compile(rb"\.(jpe?g|png)#\d", re.IGNORECASE)
@@ -19,15 +20,18 @@ _COCO = [re.compile(rb'"%s"\s*:' % key) for key in (b"images", b"annotations", b
 
 def read_captions(shelf: Shelf, file: File) -> pd.DataFrame | None:
     """None if the file holds something else."""
-    content, options = read_bytes(file.name, file.path).replace(b"\0", b""), shelf.options
+    ending, options = endings(file.path)[1], shelf.options
+    if ending in EXCEL | PARQUET:
+        alone = [source.place for source in shelf.sources if source.place.path == file.path]
+        return _table(alone[0].table(options) if alone else read_file(*file, options), options)
+    content = read_bytes(file.name, file.path).replace(b"\0", b"")
     if _TOKENS.search(content[:500]):
         return _tokens(file, shelf.text(file))
     if all(key.search(content) for key in _COCO) and b'"bbox"' not in content:
         return _coco(file, shelf.text(file))
-    ending = endings(file.path)[1]
-    named = options.text_column or ending in (TABLES if options.kind else EXCEL | PARQUET)
+    named = options.text_column or (options.kind and ending in TABLES)
     if named or re.search(rb"caption|comment_number", content[:5000], re.IGNORECASE):
-        return _table(file, options)
+        return _table(read_file(*file, options), options)
     return None
 
 
@@ -57,9 +61,8 @@ def _coco(file: File, text: str) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["file", "caption"], dtype="str")
 
 
-def _table(file: File, options: ReadOptions) -> pd.DataFrame | None:
+def _table(table: Table, options: ReadOptions) -> pd.DataFrame | None:
     """Unasked, a table with labels is a set to classify, whatever else it holds."""
-    table = read_file(file.name, file.path, options)
     columns = table.frame.columns
     if not options.kind and (columns_for("label", columns) or not columns_for("caption", columns)):
         return None
