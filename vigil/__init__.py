@@ -1,5 +1,6 @@
 """Vigil's Python API: `from vigil import train, forecast, AGGNN`. Each name is imported on first use."""
 
+import os
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -71,4 +72,6 @@ def _main() -> None:
     if fault := _shadowed():
         print(f"Error: {fault}", file=sys.stderr)
         raise SystemExit(2)
+    # By default PyTorch's threads spin for so long that one busy core slows a fit several times over.
+    os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     import_module("flows.cli.app").app(prog_name="vigil")
