@@ -25,6 +25,7 @@ def main() -> None:
     parser.add_argument("--parts", help="by default the first three, or without DATA the first")
     parser.add_argument("--device", help="by default a GPU, if there is one")
     parser.add_argument("--only", default="text,prices,images", help="kinds of data, for scale and large")
+    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="for large")
     given = parser.parse_args()
     parts = given.parts.split(",") if given.parts else PARTS[: 3 if given.folder else 1]
     if not set(parts) <= set(PARTS if given.folder else PARTS[:1]):

@@ -20,6 +20,6 @@ def main(given: Namespace) -> None:
         with tempfile.TemporaryDirectory() as scratch:
             store = "--store", Path(scratch, "store")
             read = vigil("ingest", "rows", make(given.folder / source, count, Path(scratch, name)), *store)
-            runs = read, vigil("train", "rows", *store)
+            runs = read, vigil("train", "rows", *(f"--set={one}" for one in given.set), *store)
         costs = (cell for run in runs for cell in (round(run.seconds), f"{run.gigabytes:.1f}"))
         row([kind, f"{read.result['rows']:,}", *costs])

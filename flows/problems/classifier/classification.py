@@ -69,7 +69,10 @@ def intervals(rows: pd.DataFrame) -> dict[str, list[float] | None]:
         for draw in draws
     )
     bounds = {name: column.quantile([0.025, 0.975]).tolist() for name, column in resampled.items()}
-    return {**bounds, "accuracy": wilson(counts.trace(), len(rows))}
+    accuracy = wilson(counts.trace(), len(rows))
+    if counts.trace() in (0, len(rows)):  # every resample is then alike, which would claim certainty
+        return dict.fromkeys(bounds, accuracy)
+    return {**bounds, "accuracy": accuracy}
 
 
 def lead(own: np.ndarray, rival: np.ndarray) -> dict[str, Any]:

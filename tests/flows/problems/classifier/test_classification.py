@@ -31,6 +31,12 @@ def test_wilsons_interval_agrees_with_scipy(hits, rows):
     assert classification.wilson(hits, rows) == pytest.approx(list(expected), abs=1e-6)
 
 
+def test_no_mistakes_on_a_few_rows_is_not_certainty():
+    found = classification.intervals(pd.DataFrame({"label": list("abab"), "prediction": list("abab")}))
+    assert len(found) == 3
+    assert all(low < 0.6 for low, _ in found.values())
+
+
 def test_the_interval_of_a_lead_holds_the_truth_about_95_times_in_100():
     random, held = np.random.default_rng(0), []
     for _ in range(1_000):
