@@ -74,7 +74,8 @@ class Rows:
 
     def _stored(self) -> pd.DataFrame:
         """It is put in order a column at a time, so that the rows are never held twice."""
-        chunks = sorted({piece["chunk"] for piece in self.pieces})
+        wanted = addresses_in(self.pieces)
+        chunks = wanted.levels[0].tolist()
         stop = max((piece["stop"] for piece in self.pieces), default=0)
         table = Table(self.root, f"rows/{self.kind}").read(
             ("chunk", "in", chunks),
@@ -83,11 +84,8 @@ class Rows:
             *self.filters,
         )
         codes = pc.index_in(table["chunk"], pa.array(chunks, pa.string())).to_numpy().astype(np.int64)
-        first = {chunk: code * stop for code, chunk in enumerate(chunks)}
-        wanted = [first[piece["chunk"]] + np.arange(piece["start"], piece["stop"]) for piece in self.pieces]
-        places = pd.Index(codes * stop + table["row"].to_numpy()).get_indexer(
-            np.concatenate([codes[:0], *wanted])
-        )
+        found = codes * stop + table["row"].to_numpy()  # an address as one number
+        places = pd.Index(found).get_indexer(wanted.codes[0].astype(np.int64) * stop + wanted.codes[1])
         if not self.filters and (places < 0).any():
             raise OSError(
                 f"{self.root / 'rows' / self.kind} lacks rows. If none were just purged, run `vigil verify`."

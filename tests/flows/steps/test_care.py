@@ -218,8 +218,8 @@ def test_old_reports_go_only_when_asked_and_never_the_champions(home):
     age(home, 8)
     assert gc(store=home)["files"] == []
     gc(reports=True, store=home)
-    assert sorted(path.name for path in (home / "reports" / JOB).glob("[0-9]*")) == ["2.html", "2.json"]
-    assert (home / "reports" / JOB / "index.html").exists()
+    left = sorted(path.name for path in (home / "reports" / JOB).iterdir())
+    assert left == ["2.html", "2.json", "index.html", "index.json"]
 
 
 def test_gc_removes_nothing_if_the_references_are_damaged(home):
