@@ -174,7 +174,9 @@ class _Fit(LightningModule):
     def __init__(self, network: nn.Module, job: _Job) -> None:
         super().__init__()
         self.network, self.job, self.lesson = network, job, job.batches.lesson
-        self.losses: list[Tensor] = []
+        # Not a list: each kept loss would stop malloc from reusing the step's large blocks.
+        self.total: Tensor | float = 0.0
+        self.steps = 0
 
     @property
     def finished(self) -> bool:
@@ -217,14 +219,15 @@ class _Fit(LightningModule):
         mixed = self.lesson.mixed and self.device.type == "cuda" and self.job.config.numbers == "auto"
         with fast_numbers(self.device, mixed):
             loss = self.lesson.loss(batch)
-        self.losses.append(loss.detach())
+        self.total += loss.detach().float()
+        self.steps += 1
         self.job.advance()
         return loss
 
     def on_train_epoch_end(self) -> None:
         job, cut = self.job, self.trainer.should_stop
-        point = {"train_loss": torch.stack(self.losses).mean().item()}
-        self.losses.clear()
+        point = {"train_loss": float(self.total) / self.steps}
+        self.total, self.steps = 0.0, 0
         due = (job.epochs - len(job.state.curve) - 1) % self.lesson.check_every == 0
         if self.lesson.validate and (due or cut):
             self.network.eval()

@@ -38,11 +38,12 @@ class LanguageModel(nn.Module):
     @torch.no_grad()
     def surprises(self, stream: Tensor) -> Tensor:
         """−log p of each word of one stream, (N,), given all before it. It starts after an END."""
-        before, state, found = torch.cat([stream.new_tensor([END]), stream[:-1]]), None, []
-        for given, wanted in zip(before.split(STRETCH), stream.split(STRETCH), strict=True):
+        before, state = torch.cat([stream.new_tensor([END]), stream[:-1]]), None
+        found = self.bias.new_empty(len(stream))  # many small results would fragment the heap between logits
+        for given, wanted, own in zip(*(one.split(STRETCH) for one in (before, stream, found)), strict=True):
             logits, state = self(given[:, None], state)
-            found.append(cross_entropy(logits[:, 0], wanted, reduction="none"))
-        return torch.cat(found)
+            own.copy_(cross_entropy(logits[:, 0], wanted, reduction="none"))
+        return found
 
     @torch.no_grad()
     def carry_on(

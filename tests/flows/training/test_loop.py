@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from dataclasses import replace
@@ -172,3 +173,26 @@ def test_a_constant_rate_decays_by_epoch():
     _, curve = run(config={"schedule": "constant"}, lesson={"decay": lambda epoch: float(epoch <= 2)})
     first, second, *rest = (point["valid_loss"] for point in curve)
     assert first != second and set(rest) == {second}
+
+
+def test_an_epoch_keeps_no_tensor_for_each_step_and_reports_their_mean_loss():
+    alive, network = [], nn.Linear(1, 1)
+
+    def loss(rows):
+        if int(rows) in (2, 63):
+            gc.collect()
+            alive.append(sum(type(one) is torch.Tensor for one in gc.get_objects()))
+        return 0 * network(X[rows]).sum() + rows.sum()
+
+    lesson = Lesson(
+        rows=np.arange(64),
+        collate=torch.from_numpy,
+        loss=loss,
+        validate=None,
+        epochs=2,
+        batch_size=1,
+        stream=True,
+    )
+    curve = fit(network, lesson, FitConfig(), seed=0, device=torch.device("cpu"), title="long")
+    assert alive[1] <= alive[0]
+    assert [point["train_loss"] for point in curve] == [31.5, 31.5]
