@@ -27,7 +27,6 @@ from storage.store import Store
 
 BATCH, EPOCHS = 32, 5
 LENGTH, MOST_LENGTH, TEMPERATURE = 40, 10_000, 0.7  # of a continuation
-SUMMED_CLIP = 5.0  # plain SGD's rate and this norm are for a loss that is summed over the steps
 
 
 @dataclass
@@ -83,7 +82,7 @@ class LanguageAuthor:
         def validate() -> dict[str, float]:
             return {"loss": float(self._surprises(check).mean())}
 
-        summed = settings.optimizer == "plain-sgd"
+        summed = settings.optimizer == "plain-sgd"  # its rate and clip are for a loss summed over the steps
         return Lesson(
             rows=np.arange(length),
             collate=lambda places: (torch.tensor(places[0] == 0), lanes[0][places], lanes[1][places]),
@@ -93,7 +92,7 @@ class LanguageAuthor:
             batch_size=steps,
             stream=True,
             rates={"": settings.learning_rate * steps} if summed else {},
-            clip=SUMMED_CLIP / steps if summed else 1.0,
+            clip=settings.clip / steps if summed else 1.0,
             decay=lambda epoch: settings.decay ** max(epoch - settings.decay_after, 0),
             heads=["output"],
             trial=trial.curve if trial else None,

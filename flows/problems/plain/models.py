@@ -18,6 +18,7 @@ class LanguageSettings(LanguageConfig, AuthorSettings):
     steps: int = 35  # that a gradient goes back through; the state is carried further
     decay: float = 1.0  # under a constant schedule, what multiplies the rate in each later epoch
     decay_after: int = 4  # epochs
+    clip: float = 5.0  # under plain-sgd, the greatest norm of the gradient of a loss summed over the steps
 
     def __post_init__(self) -> None:
         LanguageConfig.__post_init__(self)
@@ -25,6 +26,8 @@ class LanguageSettings(LanguageConfig, AuthorSettings):
         check_counts(self, 1_000, "steps", "decay_after")
         if not 0 < self.decay <= 1:
             raise ValueError(f"Got decay={self.decay}. Choose above 0, up to 1.")
+        if not self.clip > 0:
+            raise ValueError(f"Got clip={self.clip}. Choose above 0.")
 
 
 _BOOK = {
@@ -47,6 +50,7 @@ _SIZES: dict[str, dict[str, Any]] = {
         "decay_after": 4,
         "epochs": 13,
         "dropout": 0,
+        "weight_decay": 1e-5,
     },
     "medium": {
         "width": 650,
@@ -67,6 +71,7 @@ _SIZES: dict[str, dict[str, Any]] = {
         "dropout": 0.65,
     },
 }
+_GENTLER = {"rau": {"clip": 2.5}}  # at 5 its weights grow until the state runs away
 
 MODELS = [
     Model(
@@ -74,7 +79,7 @@ MODELS = [
         summary=f"{summary} that predicts each next word.",
         code="flows.problems.plain.author:LanguageAuthor",
         settings=LanguageSettings,
-        presets={name: _BOOK | own for name, own in _SIZES.items()},
+        presets={name: _BOOK | own | _GENTLER.get(cell, {}) for name, own in _SIZES.items()},
     )
     for cell, summary in CELL_SUMMARIES.items()
 ]

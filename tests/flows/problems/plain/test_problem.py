@@ -52,15 +52,13 @@ def test_a_model_that_knows_nothing_scores_as_worked_by_hand():
     )
 
 
-def test_the_books_preset_learns_by_plain_sgd(trained, fit):
-    version = fit(
-        trained,
-        "rows",
-        "rau",
-        job="book",
-        settings={"preset": "small", "width": 16, "epochs": 12, "decay_after": 9},
-    )
-    assert version["metrics"]["test"]["perplexity"] < 0.8 * version["baselines"]["unigram"]["perplexity"]
+def test_the_books_preset_learns_by_plain_sgd_as_fast_as_its_clip_allows(trained, fit):
+    settings = {"preset": "small", "width": 16, "epochs": 12, "decay_after": 9}
+    version = fit(trained, "rows", "rau", job="book", settings=settings)
+    held = fit(trained, "rows", "rau", job="held", settings=settings | {"clip": 1e-4})
+    unigram = version["baselines"]["unigram"]["perplexity"]
+    assert version["metrics"]["test"]["perplexity"] < 0.8 * unigram
+    assert held["metrics"]["test"]["perplexity"] > unigram
 
 
 @pytest.mark.parametrize("texts", [["x"], ["a b", "a b"]])
