@@ -14,6 +14,9 @@ class Captioner(RecurrentWriter):
 
     h is the decoder's current state. The summary, which is all that it sees without attention, is the
     grid's mean. Features pass through `config.layers` pointwise layers first.
+
+    Each place is scaled to one length. A CNN's are far longer on the subject, so that attention would
+    otherwise learn to weigh them down, and its maps would light up the background.
     """
 
     def __init__(self, channels: int, words: int, config: DecoderConfig, places: int) -> None:
@@ -24,7 +27,7 @@ class Captioner(RecurrentWriter):
 
     def read(self, source: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         grid = source.float()
-        scale = grid.square().mean((1, 2), keepdim=True).clamp(min=1e-12).rsqrt()  # backbones differ in it
+        scale = grid.square().mean(2, keepdim=True).clamp(min=1e-12).rsqrt()
         kept = self.dropout(torch.ones_like(grid[:, :1]))  # whole channels, or the mean would feel no dropout
         keys = self.project(grid * (scale * kept))
         return keys, keys.new_ones(keys.shape[:2], dtype=torch.bool), keys.mean(1)
