@@ -7,16 +7,21 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from sequence.cells.named import LAYERS
+from sequence.cells.rau import RAU
 from sequence.config import CellName, LanguageConfig
 from sequence.vocabulary import END, PAD, UNKNOWN
 
 STRETCH = 512  # steps that are scored at once
+RUNAWAY, LOOK_EVERY = 20.0, 16  # a RAU's state that counts as lost, and the steps between looks at it
 
 
 class LanguageModel(nn.Module):
     """Word vectors, recurrent layers and a softmax, with dropout between them (Zaremba et al., 2014).
 
     Shapes: words (T, B) and a state, or None -> logits of the next words (T, B, V), and the new state.
+
+    Departure: nothing bounds a RAU's state, and on a long stream it may start to feed on itself and never
+    recover. So its output is capped at `RUNAWAY`, and a stream whose state has passed that starts afresh.
     """
 
     def __init__(self, cell: CellName, words: int, config: LanguageConfig) -> None:
@@ -31,9 +36,18 @@ class LanguageModel(nn.Module):
                 nn.init.uniform_(weights, -(config.initial or 0.1), config.initial or 0.1)
 
     def forward(self, words: Tensor, state: Any = None) -> tuple[Tensor, Any]:
-        h, state = self.recurrent(self.dropout(self.embedding(words)), state)
+        read = self._reined if isinstance(self.recurrent, RAU) else self.recurrent
+        h, state = read(self.dropout(self.embedding(words)), state)
         output = self.embedding.weight if self.output is None else self.output
         return nn.functional.linear(self.dropout(h), output, self.bias), state
+
+    def _reined(self, x: Tensor, state: Tensor | None) -> tuple[Tensor, Tensor | None]:
+        outputs = []
+        for piece in x.split(len(x) if self.training else LOOK_EVERY):  # a training batch is short already
+            h, state = self.recurrent(piece, state)
+            state = state.where(state.amax((0, 2), keepdim=True) <= RUNAWAY, 0)
+            outputs.append(h)
+        return torch.cat(outputs).clamp(max=RUNAWAY), state
 
     @torch.no_grad()
     def surprises(self, stream: Tensor) -> Tensor:

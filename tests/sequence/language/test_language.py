@@ -38,6 +38,26 @@ def test_the_state_is_carried_from_one_stretch_to_the_next(cell, monkeypatch):
     assert_close(network.surprises(stream), whole)
 
 
+def test_a_rau_whose_state_runs_away_starts_afresh_and_spares_the_other_streams():
+    torch.manual_seed(0)
+    network = model.LanguageModel("rau", 9, LanguageConfig(width=4)).eval()
+    with torch.no_grad():  # word 8 lights the first unit, which then feeds on itself
+        network.embedding.weight[:, 0] = torch.eye(9)[8]
+        gates = network.recurrent.weight_ih_l0, network.recurrent.weight_hh_l0
+        for weights in gates:
+            weights.zero_()
+            weights[-4, 0] = 12
+    calm = torch.randint(3, 8, (600,))
+    lit = torch.cat([torch.tensor([8]), calm[1:]])
+    with torch.no_grad():
+        network.recurrent.bias_gates_l0.zero_()
+        assert not network.recurrent(network.embedding(lit))[0].isfinite().all()
+        both, _ = network(torch.stack([calm, lit], 1))
+        assert_close(both[:, :1], network(calm[:, None])[0])
+    assert network.surprises(lit).max() < 2 * model.RUNAWAY
+    assert_close(network.surprises(lit)[40:], network.surprises(calm)[40:])
+
+
 def test_a_continuation_is_scored_as_the_same_stream_would_be():
     torch.manual_seed(0)
     network, prompt = model.LanguageModel("gru", 9, LanguageConfig(width=6)).eval(), torch.tensor([4, 5])
