@@ -17,6 +17,8 @@ class Captioner(RecurrentWriter):
 
     Each place is scaled to one length. A CNN's are far longer on the subject, so that attention would
     otherwise learn to weigh them down, and its maps would light up the background.
+
+    Hard attention reads its place averaged with the summary, since one place says too little of the scene.
     """
 
     def __init__(self, channels: int, words: int, config: DecoderConfig, places: int) -> None:
@@ -30,4 +32,7 @@ class Captioner(RecurrentWriter):
         scale = grid.square().mean(2, keepdim=True).clamp(min=1e-12).rsqrt()
         kept = self.dropout(torch.ones_like(grid[:, :1]))  # whole channels, or the mean would feel no dropout
         keys = self.project(grid * (scale * kept))
-        return keys, keys.new_ones(keys.shape[:2], dtype=torch.bool), keys.mean(1)
+        summary = keys.mean(1)
+        if self.attention and self.attention.distribution == "hard":
+            keys = (keys + summary[:, None]) / 2
+        return keys, keys.new_ones(keys.shape[:2], dtype=torch.bool), summary
